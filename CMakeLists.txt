@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(Ferrule VERSION 0.1.0 LANGUAGES CXX)
+
+option(FERRULE_TOOLS "Build the file formats, vision and the ferrule command" ON)
+option(FERRULE_TESTS "Build the tests" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi)
+
+include(cmake/Modules.cmake)
+find_package(fmt REQUIRED)
+
+# A folder may use only the folders above it here.
+ferrule_add_folders(base graph ops)
+if(FERRULE_TOOLS)
+  ferrule_add_folders(formats)
+endif()
+ferrule_add_folders(passes runtime)
+if(FERRULE_TOOLS)
+  ferrule_add_folders(vision)
+endif()
+ferrule_add_folders(backends/reference backends/cpu)
+if(FERRULE_TOOLS)
+  ferrule_add_folders(engine report cli)
+endif()
+
+if(FERRULE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+ferrule_module(base SOURCES file.cc memory.cc text.cc LINKS fmt::fmt)

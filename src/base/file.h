@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+
+namespace ferrule {
+
+/// Immutable bytes with shared ownership.
+struct Blob {
+  std::shared_ptr<const std::byte> data;
+  size_t size = 0;
+
+  std::span<const std::byte> bytes() const { return {data.get(), size}; }
+  std::string_view text() const { return {reinterpret_cast<const char*>(data.get()), size}; }
+};
+
+inline constexpr int64_t kMaxFileBytes = int64_t{2} << 30;
+
+/// Reads a regular file whole. Unlike a mapping, the result survives the file being overwritten.
+/// Errors give the cause alone: callers name the file, once, with `with_context`.
+Blob read_file(const std::filesystem::path& path, int64_t max_bytes = kMaxFileBytes);
+
+/// Replaces `path` atomically: after a failure or a kill it holds either the old bytes or the new.
+/// Errors give the cause alone.
+void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes);
+
+}  // namespace ferrule

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace ferrule {
+
+inline constexpr int64_t kUnbound = -1;
+
+/// An input as the file declares it.
+struct InputSpec {
+  std::string name;
+  Element element;
+  Shape shape;  ///< kUnbound where the file leaves the extent open.
+};
+
+/// A parsed model file, from which graphs are built for given input shapes. Immutable.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  /// "onnx" or "tflite".
+  virtual std::string_view format() const = 0;
+
+  virtual const std::vector<InputSpec>& inputs() const = 0;
+
+  /// The file's operators in its order, with no multiply-accumulates counted. This works even when
+  /// some of them are not supported.
+  virtual std::vector<Layer> layers() const = 0;
+
+  /// Free-form facts from the file: its producer, opset and metadata.
+  virtual std::map<std::string, std::string> metadata() const = 0;
+
+  /// Builds the graph for one shape per input, which must fit the InputSpec. Inputs and outputs
+  /// keep the file's names, order, dtypes and layouts. Constants refer to the file's bytes.
+  /// Errors name the layer and the cause; callers name the file.
+  virtual Graph import(std::span<const Shape> input_shapes) const = 0;
+};
+
+/// Reads a model, telling its format from its content. Errors give the cause; callers name the file.
+std::shared_ptr<const Model> load_model(const std::filesystem::path& path);
+
+}  // namespace ferrule

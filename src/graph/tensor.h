@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "graph/element.h"
+
+namespace ferrule {
+
+/// Dense row-major elements with their type. Copies share the elements.
+class Tensor {
+ public:
+  Tensor() = default;
+
+  /// Allocates zeroed bytes.
+  explicit Tensor(TensorType type);
+
+  /// Refers to `bytes`, which `owner` (if any) keeps alive, and which must not be written through
+  /// the tensor. Copies them only if they are misaligned. Throws if their size is not the type's.
+  static Tensor borrow(TensorType type, std::span<const std::byte> bytes,
+                       const std::shared_ptr<const void>& owner);
+
+  /// Stores the numbers `reals`. Quantized types round to nearest even, plain integers truncate,
+  /// and both saturate.
+  static Tensor from_reals(TensorType type, std::span<const double> reals);
+
+  static Tensor from_integers(Shape shape, std::span<const int64_t> integers);
+
+  /// The numbers that the elements stand for: dequantized, if they are quantized.
+  std::vector<double> reals() const;
+
+  /// The stored integers. Throws for a float tensor.
+  std::vector<int64_t> integers() const;
+
+  /// The same bytes under another type of the same size.
+  Tensor retyped(TensorType type) const;
+
+  const TensorType& type() const { return type_; }
+  const Shape& shape() const { return type_.shape; }
+  DType dtype() const { return type_.dtype(); }
+
+  std::byte* data() const { return data_.get(); }
+  std::span<std::byte> bytes() const { return values<std::byte>(); }
+
+  template <class T>
+  std::span<T> values() const {
+    return {reinterpret_cast<T*>(data_.get()), static_cast<size_t>(type_.bytes()) / sizeof(T)};
+  }
+
+ private:
+  TensorType type_;
+  std::shared_ptr<std::byte> data_;
+};
+
+}  // namespace ferrule

@@ -1,0 +1,103 @@
+#include "ops/builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ops/elementwise.h"
+#include "ops/movement.h"
+
+namespace ferrule {
+
+LayerId Builder::begin_layer(std::string name, std::string op) {
+  const auto layer = static_cast<LayerId>(graph_.layers.size());
+  graph_.layers.push_back({std::move(name), std::move(op)});
+  layers_ = {layer};
+  importing_ = true;
+  return layer;
+}
+
+void Builder::work_for(std::vector<LayerId> layers) {
+  layers_ = std::move(layers);
+  importing_ = false;
+}
+
+NodeId Builder::input(std::string name, TensorType type) {
+  const NodeId node = append({.type = std::move(type)});
+  graph_.inputs.push_back({std::move(name), node});
+  return node;
+}
+
+NodeId Builder::constant(Tensor tensor) {
+  TensorType type = tensor.type();
+  return append({.type = std::move(type), .constant = std::move(tensor)});
+}
+
+NodeId Builder::filled(const Shape& shape, double value) {
+  const Tensor tensor({{}, shape});
+  std::ranges::fill(tensor.values<float>(), static_cast<float>(value));
+  return constant(tensor);
+}
+
+void Builder::output(std::string name, NodeId node) {
+  graph_.outputs.push_back({std::move(name), node});
+}
+
+NodeId Builder::add(const Op& op, std::vector<NodeId> inputs,
+                    const std::optional<Element>& element) {
+  Node node{.op = op, .inputs = std::move(inputs)};
+  node.type = op.infer(graph_.input_types(node));
+  const size_t moved = std::min(op.moved_inputs(), node.inputs.size());
+  if (moved > 0 && element && element->quant.per_channel()) {
+    return convert(add(op, node.inputs), *element);
+  }
+  if (element) node.type.element = *element;
+  if (!node.type.quant().per_channel()) {
+    for (size_t i = 0; i < moved; ++i) node.inputs[i] = convert(node.inputs[i], node.type.element);
+  }
+  return apply(std::move(node));
+}
+
+NodeId Builder::convert(NodeId node, const Element& element) {
+  return type(node).element == element ? node : add(Convert{}, {node}, element);
+}
+
+NodeId Builder::reshape(NodeId node, const Shape& new_shape) {
+  return shape(node) == new_shape ? node : add(Reshape{new_shape}, {node});
+}
+
+NodeId Builder::transpose(NodeId node, const Axes& permutation) {
+  if (permutation == identity_axes(type(node).rank())) return node;
+  return add(Transpose{permutation}, {node});
+}
+
+void Builder::finish() {
+  graph_.compact();
+  for (Layer& layer : graph_.layers) layer.folded = true;
+  for (const Node& node : graph_.nodes) {
+    for (const LayerId layer : node.layers) graph_.layers[layer].folded = false;
+  }
+}
+
+NodeId Builder::append(Node node) {
+  validate(node.type);
+  graph_.nodes.push_back(std::move(node));
+  return graph_.size() - 1;
+}
+
+NodeId Builder::apply(Node node) {
+  validate(node.type);
+  std::vector<Tensor> constants;
+  for (const NodeId input : node.inputs) {
+    if (const auto& tensor = graph_[input].constant) constants.push_back(*tensor);
+  }
+  const bool empty = node.type.count() == 0;
+  if (empty || constants.size() == node.inputs.size()) {
+    for (const LayerId layer : layers_) graph_.layers[layer].folded = true;
+    return constant(empty ? Tensor(node.type) : node.op.evaluate(constants, node.type));
+  }
+  if (importing_) graph_.layers.back().macs += node.op.macs(graph_.input_types(node), node.type);
+  node.layers = layers_;
+  return append(std::move(node));
+}
+
+}  // namespace ferrule

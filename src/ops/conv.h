@@ -1,0 +1,20 @@
+#pragma once
+
+#include "graph/op.h"
+#include "ops/window.h"
+
+namespace ferrule {
+
+/// Inputs: an image [N, H, W, C], weights [O, KH, KW, C / groups] and a bias [O]. Padding reads as
+/// zero. With `groups` equal to C it is depthwise.
+struct Conv {
+  static constexpr std::string_view kName = "Conv";
+  Window window;
+  int64_t groups = 1;
+
+  TensorType infer(Types inputs) const;
+  Tensor evaluate(Tensors inputs, const TensorType& result) const;
+  int64_t macs(Types inputs, const TensorType& result) const;
+};
+
+}  // namespace ferrule

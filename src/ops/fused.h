@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/op.h"
+#include "ops/conv.h"
+
+namespace ferrule {
+
+/// A pointwise operator applied to a running value, which keeps its shape.
+struct Stage {
+  Op op;
+  Element result;
+  /// For a Binary: the input of the node that is the other operand, and whether that comes first.
+  std::optional<size_t> operand;
+  bool operand_first = false;
+};
+
+/// Pointwise operators in one pass. Inputs: the running value, then the stages' operands.
+struct Chain {
+  static constexpr std::string_view kName = "Chain";
+  std::vector<Stage> stages;
+
+  TensorType infer(Types inputs) const;
+  Tensor evaluate(Tensors inputs, const TensorType& result) const;
+};
+
+/// A convolution with an epilogue. Inputs: those of Conv, then the stages' operands. Every stage
+/// rounds as it would alone, so fusing changes no result.
+struct FusedConv {
+  static constexpr std::string_view kName = "FusedConv";
+  Conv conv;
+  Element conv_result;
+  std::vector<Stage> epilogue;
+
+  TensorType infer(Types inputs) const;
+  Tensor evaluate(Tensors inputs, const TensorType& result) const;
+  int64_t macs(Types inputs, const TensorType& result) const { return conv.macs(inputs, result); }
+};
+
+}  // namespace ferrule
