@@ -1,0 +1,34 @@
+"""Fixtures for the tests that drive the ferrule command."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def ferrule():
+    """Runs the command named by FERRULE_BIN. With `check`, any exit code but 0 fails the test."""
+    binary = Path(os.environ.get("FERRULE_BIN", ROOT / "build/bin/ferrule")).resolve()
+
+    def run(*args, check=True, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        result = subprocess.run(
+            [binary, *map(str, args)], check=False, encoding="utf-8", errors="replace", **options
+        )
+        if check and result.returncode != 0:
+            pytest.fail(f"{result.args} exited with {result.returncode}:\n{result.stderr}")
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def zoo():
+    """The folder of real models and images named by FERRULE_ZOO. CI must have one."""
+    if not os.environ.get("FERRULE_ZOO"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("FERRULE_ZOO is not set")
+    return Path(os.environ["FERRULE_ZOO"]).resolve()
