@@ -25,6 +25,7 @@ struct StepInfo {
   std::string layout;
   std::string reason;           ///< Why it is not on the requested backend's own kernels.
   std::vector<LayerId> layers;  ///< Its time is charged to the first.
+  bool only_copies = false;     ///< It names a layer's kernel only if no other step does.
 };
 
 /// Where one layer of the user's file ran.

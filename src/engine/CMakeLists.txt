@@ -1,0 +1,1 @@
+ferrule_module(engine SOURCES session.cc USES reference runtime)

@@ -1,0 +1,70 @@
+#include "runtime/plan.h"
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+
+namespace ferrule {
+
+Plan::Plan(const Graph& graph, int threads) : inputs_(graph.inputs.size()), threads_(threads) {
+  for (size_t i = 0; i < inputs_ + graph.outputs.size(); ++i) add_buffer(nullptr, 0);
+}
+
+BufferId Plan::add_temporary(int64_t bytes) { return add_buffer(nullptr, bytes); }
+
+BufferId Plan::add_constant(Tensor tensor) {
+  return add_buffer(constants_.emplace_back(std::move(tensor)).data(), 0);
+}
+
+BufferId Plan::add_buffer(std::byte* address, int64_t arena_bytes) {
+  addresses_.push_back(address);
+  lifetimes_.push_back({arena_bytes, std::numeric_limits<int64_t>::max(), -1});
+  return static_cast<BufferId>(addresses_.size() - 1);
+}
+
+void Plan::add_step(std::unique_ptr<Step> step, StepInfo info, std::span<const BufferId> uses) {
+  for (const BufferId buffer : uses) {
+    lifetimes_[buffer].first = std::min(lifetimes_[buffer].first, std::ssize(steps_));
+    lifetimes_[buffer].last = std::ssize(steps_);
+  }
+  scratch_bytes_ = std::max(scratch_bytes_, round_up(step->scratch_bytes(), kCacheLine));
+  steps_.push_back(std::move(step));
+  infos_.push_back(std::move(info));
+}
+
+void Plan::seal() {
+  std::vector<size_t> used;
+  std::vector<Lifetime> lifetimes;
+  for (size_t buffer = 0; buffer < lifetimes_.size(); ++buffer) {
+    if (lifetimes_[buffer].bytes == 0 || lifetimes_[buffer].last < 0) continue;
+    used.push_back(buffer);
+    lifetimes.push_back(lifetimes_[buffer]);
+  }
+  const ArenaLayout layout = plan_arena(lifetimes);
+  arena_bytes_ = layout.bytes;
+  memory_ = allocate_bytes(arena_bytes_ + threads_ * scratch_bytes_);
+  for (size_t i = 0; i < used.size(); ++i) addresses_[used[i]] = memory_.get() + layout.offsets[i];
+}
+
+void Plan::run(Tensors inputs, Tensors outputs, ThreadPool& pool, std::span<double> step_ms) {
+  using Clock = std::chrono::steady_clock;
+  for (size_t i = 0; i < inputs.size(); ++i) addresses_[input(i)] = inputs[i].data();
+  for (size_t i = 0; i < outputs.size(); ++i) addresses_[output(i)] = outputs[i].data();
+  std::byte* const scratch = memory_.get() + arena_bytes_;
+
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const Clock::time_point start = step_ms.empty() ? Clock::time_point{} : Clock::now();
+    pool.for_each(steps_[i]->tasks(), [&, &step = *steps_[i]](int64_t task, int thread) {
+      step.run(task, {addresses_.data(), scratch + thread * scratch_bytes_});
+    });
+    if (step_ms.empty()) continue;
+    step_ms[i] = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+  }
+  pool.rest();
+}
+
+}  // namespace ferrule

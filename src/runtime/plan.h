@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "graph/graph.h"
+#include "runtime/arena.h"
+#include "runtime/placement.h"
+#include "runtime/thread_pool.h"
+
+namespace ferrule {
+
+/// Memory that a plan's steps share: a part of the arena, a constant, or an input or output.
+using BufferId = int32_t;
+
+/// What a task may touch.
+struct Workspace {
+  std::byte* const* buffers = nullptr;  ///< By BufferId.
+  std::byte* scratch = nullptr;         ///< This thread's own, on a cache line.
+};
+
+/// Work between two barriers, cut into tasks that may run at once and in any order.
+class Step {
+ public:
+  virtual ~Step() = default;
+  virtual int64_t tasks() const = 0;
+  virtual int64_t scratch_bytes() const { return 0; }
+  virtual void run(int64_t task, const Workspace& workspace) const = 0;
+};
+
+/// A compiled graph: steps in a fixed order, over memory that is planned once.
+///
+/// A backend declares buffers, appends steps, and calls `seal`. After that `run` allocates nothing,
+/// except inside reference kernels.
+class Plan {
+ public:
+  Plan(const Graph& graph, int threads);
+
+  /// The caller's dense tensors, in the graph's order.
+  BufferId input(size_t index) const { return static_cast<BufferId>(index); }
+  BufferId output(size_t index) const { return static_cast<BufferId>(inputs_ + index); }
+
+  /// Memory in the arena, which lasts from the first step that uses it to the last.
+  BufferId add_temporary(int64_t bytes);
+  BufferId add_constant(Tensor tensor);
+  void add_step(std::unique_ptr<Step> step, StepInfo info, std::span<const BufferId> uses);
+  void seal();
+
+  /// `pool` has at most the threads that the plan was made for. `step_ms` is empty, or receives the
+  /// time of each step.
+  void run(Tensors inputs, Tensors outputs, ThreadPool& pool, std::span<double> step_ms = {});
+
+  int threads() const { return threads_; }
+  const std::vector<StepInfo>& steps() const { return infos_; }
+  int64_t arena_bytes() const { return arena_bytes_; }
+
+ private:
+  BufferId add_buffer(std::byte* address, int64_t arena_bytes);
+
+  size_t inputs_;
+  int threads_;
+  std::vector<std::unique_ptr<Step>> steps_;
+  std::vector<StepInfo> infos_;
+  std::vector<Tensor> constants_;
+  std::vector<Lifetime> lifetimes_;    ///< By BufferId; of no bytes unless in the arena.
+  std::vector<std::byte*> addresses_;  ///< By BufferId.
+  std::shared_ptr<std::byte> memory_;  ///< The arena, then each thread's scratch.
+  int64_t arena_bytes_ = 0;
+  int64_t scratch_bytes_ = 0;
+};
+
+}  // namespace ferrule
