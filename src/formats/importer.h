@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "formats/model.h"
+#include "ops/builder.h"
+
+// What the importers of all formats share.
+
+namespace ferrule {
+
+/// The nodes that stand for an operator's outputs, in order.
+using Results = std::vector<NodeId>;
+
+/// The inputs of the operator being translated. Asking for one that is absent is an Error.
+class Operands {
+ public:
+  /// An optional input that the file leaves out is empty.
+  using List = std::vector<std::optional<NodeId>>;
+
+  Operands(Builder& graph_builder, List inputs)
+      : builder(graph_builder), inputs_(std::move(inputs)) {}
+
+  size_t input_count() const { return inputs_.size(); }
+  std::optional<NodeId> optional(size_t index) const {
+    return index < inputs_.size() ? inputs_[index] : std::nullopt;
+  }
+  bool has(size_t index) const { return optional(index).has_value(); }
+
+  NodeId node(size_t index) const;
+  std::vector<NodeId> nodes() const;
+  const Element& element(size_t index) const { return builder.type(node(index)).element; }
+  const Shape& shape(size_t index) const { return builder.shape(node(index)); }
+  size_t rank(size_t index) const { return shape(index).size(); }
+  bool is_constant(size_t index) const { return builder[node(index)].constant.has_value(); }
+
+  /// These throw unless the input is known at load.
+  const Tensor& constant(size_t index) const;
+  std::vector<int64_t> integers(size_t index) const { return constant(index).integers(); }
+  /// These also throw unless it has one element.
+  int64_t integer(size_t index) const { return single(index).integers().front(); }
+  double real(size_t index) const { return single(index).reals().front(); }
+
+  Builder& builder;
+
+ private:
+  const Tensor& single(size_t index) const;
+
+  List inputs_;
+};
+
+/// Throws one Error that lists every operator that is not `supported`, with its first layer.
+void require_supported(std::span<const Layer> layers,
+                       const std::function<bool(std::string_view)>& supported);
+
+/// Adds the graph's inputs. Throws unless there is a shape for each, which fits it.
+std::vector<NodeId> add_inputs(Builder& builder, std::span<const InputSpec> specs,
+                               std::span<const Shape> shapes);
+
+/// Quantization from a file's lists. One zero point, or none, serves all the scales.
+Quantization make_quantization(std::vector<float> scales, std::span<const int64_t> zero_points,
+                               int axis);
+
+}  // namespace ferrule

@@ -1,0 +1,29 @@
+#include "formats/model.h"
+
+#include <string_view>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "formats/onnx/model.h"
+#include "formats/tflite/model.h"
+
+namespace ferrule {
+
+std::shared_ptr<const Model> load_model(const std::filesystem::path& path) {
+  const Blob file = read_file(path);
+  const std::string_view text = file.text();
+  require(!text.empty(), "is empty");
+  if (text.size() >= 8 && text.substr(4, 4) == "TFL3") return tflite::read_model(file);
+  // ONNX has no signature, but every writer starts with the tag of the field `ir_version`.
+  if (text.front() == '\x08') return onnx::read_model(file);
+
+  // What a failed download leaves in a model's place.
+  require(!text.starts_with("version https://git-lfs"),
+          "is a Git LFS pointer, not a model: fetch the model with `git lfs pull`");
+  const size_t start = text.find_first_not_of(" \t\r\n");
+  require(start == std::string_view::npos || text[start] != '<',
+          "is a web page, not a model: download the raw file");
+  fail("is not an ONNX or TFLite model");
+}
+
+}  // namespace ferrule

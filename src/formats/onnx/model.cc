@@ -1,0 +1,80 @@
+#include "formats/onnx/model.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "formats/importer.h"
+#include "formats/onnx/import.h"
+
+namespace ferrule::onnx {
+namespace {
+
+/// The quantization that `reader` gives its first input, if it has one scale among the
+/// initializers.
+Quantization quantization_by(const NodeProto& reader, const GraphProto& graph) {
+  const auto parameter = [&](size_t index) -> const TensorProto* {
+    if (index >= reader.inputs.size()) return nullptr;
+    const auto found = graph.initializers.find(reader.inputs[index]);
+    if (found == graph.initializers.end() || found->second.external) return nullptr;
+    return element_count(found->second.shape) == 1 ? &found->second : nullptr;
+  };
+  const TensorProto* scale = parameter(1);
+  const TensorProto* zero_point = parameter(2);
+  const bool has_zero_point = reader.inputs.size() > 2 && !reader.inputs[2].empty();
+  if (scale == nullptr || (has_zero_point && zero_point == nullptr)) return {};
+  return make_quantization({static_cast<float>(scale->load({}).reals()[0])},
+                           has_zero_point ? zero_point->load({}).integers() : Shape{}, 0);
+}
+
+std::vector<InputSpec> inputs_of(const GraphProto& graph) {
+  // An integer input takes its scale from its reader, so that images can be quantized to fit.
+  std::map<std::string_view, const NodeProto*> dequantizers;
+  for (const NodeProto& node : graph.nodes) {
+    const bool dequantizes = node.op == "DequantizeLinear" || node.op == "QLinearConv";
+    if (dequantizes && !node.inputs.empty()) dequantizers.emplace(node.inputs[0], &node);
+  }
+
+  std::vector<InputSpec> specs;
+  for (const ValueInfoProto& input : graph.inputs) {
+    if (graph.initializers.contains(input.name)) continue;  // Early versions list these as well.
+    with_context(fmt::format("input '{}'", input.name), [&] {
+      Element element{dtype_of(input.data_type)};
+      if (!input.shape) fail("declares no shape");
+      const auto reader = dequantizers.find(input.name);
+      if (is_byte(element.dtype) && reader != dequantizers.end()) {
+        element.quant = quantization_by(*reader->second, graph);
+        validate({element, {}});
+      }
+      specs.push_back({std::string(input.name), element, *input.shape});
+    });
+  }
+  return specs;
+}
+
+class OnnxModel final : public Model {
+ public:
+  explicit OnnxModel(Blob file)
+      : file_(std::move(file)), proto_(parse(file_.text())), inputs_(inputs_of(proto_.graph)) {}
+
+  std::string_view format() const override { return "onnx"; }
+  const std::vector<InputSpec>& inputs() const override { return inputs_; }
+  std::vector<Layer> layers() const override { return layers_of(proto_.graph); }
+  std::map<std::string, std::string> metadata() const override { return proto_.metadata; }
+
+  Graph import(std::span<const Shape> input_shapes) const override {
+    return import_graph(proto_, file_.data, inputs_, input_shapes);
+  }
+
+ private:
+  Blob file_;
+  ModelProto proto_;
+  std::vector<InputSpec> inputs_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Model> read_model(const Blob& file) {
+  return std::make_shared<OnnxModel>(file);
+}
+
+}  // namespace ferrule::onnx

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "base/file.h"
+#include "formats/model.h"
+
+namespace ferrule::onnx {
+
+std::shared_ptr<const Model> read_model(const Blob& file);
+
+}  // namespace ferrule::onnx

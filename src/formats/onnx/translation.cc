@@ -1,0 +1,127 @@
+#include "formats/onnx/translation.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "formats/composite_math.h"
+
+namespace ferrule::onnx {
+namespace {
+
+const Mappings& mappings() {
+  static const Mappings kAll = [] {
+    Mappings all = arithmetic_mappings();
+    all.merge(constant_mappings());
+    all.merge(image_mappings());
+    all.merge(movement_mappings());
+    all.merge(quantized_mappings());
+    all.merge(resize_mappings());
+    return all;
+  }();
+  return kAll;
+}
+
+template <class T>
+T number(std::string_view name, const AttributeProto* attribute,
+         std::vector<T> AttributeProto::*list, std::optional<T> otherwise) {
+  if (attribute == nullptr && otherwise) return *otherwise;
+  require(attribute != nullptr, "the attribute '{}' is missing", name);
+  require((attribute->*list).size() == 1, "the attribute '{}' has the wrong type", name);
+  return (attribute->*list).front();
+}
+
+}  // namespace
+
+Element value_element(const Node& node) {
+  return {node.constant && node.type.element.quantized() ? DType::kF32 : node.type.dtype()};
+}
+
+Element computed_as(const Element& element) {
+  return is_float(element.dtype) ? Element{} : element;
+}
+
+Translation::Translation(Operands operands, const NodeProto& node, int64_t opset,
+                         std::shared_ptr<const void> owner)
+    : Operands(std::move(operands)),
+      node_(node),
+      opset_(opset),
+      owner_(std::move(owner)),
+      read_(node.attributes.size()) {}
+
+NodeId Translation::value(size_t index) const {
+  return is_constant(index) ? node(index) : relabel(builder, node(index), {});
+}
+
+bool Translation::has_attribute(std::string_view name) const {
+  return std::ranges::count(node_.attributes, name, &AttributeProto::name) > 0;
+}
+
+int64_t Translation::int_attribute(std::string_view name, std::optional<int64_t> otherwise) {
+  return number(name, read(name), &AttributeProto::integers, otherwise);
+}
+
+float Translation::real_attribute(std::string_view name, std::optional<float> otherwise) {
+  return number(name, read(name), &AttributeProto::reals, otherwise);
+}
+
+std::string_view Translation::text_attribute(std::string_view name, std::string_view otherwise) {
+  const AttributeProto* attribute = read(name);
+  return attribute != nullptr ? attribute->text : otherwise;
+}
+
+std::vector<int64_t> Translation::ints_attribute(std::string_view name,
+                                                 std::vector<int64_t> otherwise) {
+  if (const AttributeProto* attribute = read(name)) return attribute->integers;
+  return otherwise;
+}
+
+std::vector<float> Translation::reals_attribute(std::string_view name) {
+  const AttributeProto* attribute = read(name);
+  return attribute != nullptr ? attribute->reals : std::vector<float>{};
+}
+
+Tensor Translation::tensor_attribute(std::string_view name) {
+  const AttributeProto* attribute = read(name);
+  if (attribute != nullptr && attribute->tensor) return attribute->tensor->load(owner_);
+  fail("the attribute '{}' is missing, or not a tensor", name);
+}
+
+std::vector<int64_t> Translation::ints_operand(std::string_view name, size_t index) {
+  return has(index) ? integers(index) : ints_attribute(name);
+}
+
+void Translation::require_default(std::string_view name, int64_t value) {
+  const int64_t given = int_attribute(name, value);
+  require(given == value, "{} = {} is not supported", name, given);
+}
+
+void Translation::ignore(std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) read(name);
+}
+
+void Translation::require_all_read() const {
+  for (size_t i = 0; i < read_.size(); ++i) {
+    require(read_[i], "the attribute '{}' is not supported", node_.attributes[i].name);
+  }
+}
+
+const AttributeProto* Translation::read(std::string_view name) {
+  const auto found = std::ranges::find(node_.attributes, name, &AttributeProto::name);
+  if (found == node_.attributes.end()) return nullptr;
+  read_[found - node_.attributes.begin()] = true;
+  return &*found;
+}
+
+bool is_supported(std::string_view op) { return mappings().contains(op); }
+
+Results translate(std::string_view op, Translation& t) {
+  require(t.output_count() > 0, "has no outputs");
+  Results results = mappings().at(op)(t);
+  t.require_all_read();
+  require(results.size() <= t.output_count(), "gives {} outputs, but declares {}", results.size(),
+          t.output_count());
+  return results;
+}
+
+}  // namespace ferrule::onnx

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "formats/importer.h"
+#include "formats/tflite/schema.h"
+
+namespace ferrule::tflite {
+
+/// One TFLite operator on its way into the graph, wherever its description came from.
+struct Translation : Operands {
+  const Options& options;
+  /// The declared element type of each output.
+  std::vector<Element> outputs;
+
+  /// The first of `outputs`, which `translate` guarantees.
+  const Element& result() const { return outputs.front(); }
+
+  /// Applies `op`, rounding to the declared type.
+  NodeId compute(const Op& op, std::vector<NodeId> inputs) const {
+    return builder.add(op, std::move(inputs), result());
+  }
+};
+
+bool is_supported(std::string_view op);
+
+/// Adds the nodes for a supported operator. The results have the declared element types.
+Results translate(std::string_view op, const Translation& t);
+
+/// A mapping leaves out the fused activation. If it does not round to the declared type, its result
+/// is relabelled as that type, since TFLite's kernels of that kind work on the stored integers.
+using Mappings = std::map<std::string_view, Results (*)(const Translation&)>;
+
+Mappings arithmetic_mappings();
+Mappings image_mappings();
+Mappings movement_mappings();
+
+}  // namespace ferrule::tflite
