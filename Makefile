@@ -12,6 +12,7 @@ SYSROOT_PACKAGES := libfmt-dev libfmt9 libhwy-dev libhwy1 libpthreadpool-dev lib
 SYSTEM_PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
 INSTALL := scripts/install-packages.sh
+DEMO := build/demo
 VENV := build/venv
 PYTHON := $(VENV)/bin/python
 PYTEST_MARKS := not slow
@@ -35,11 +36,10 @@ build = cmake --preset $(1) --log-level=WARNING >/dev/null && cmake --build --pr
 all: build-packages ## Build build/bin/ferrule
 	$(call build,release)
 
-demo: all $(VENV)/demo.stamp build/demo/coffee.png ## Find the objects in a photo
-	$(PYTHON) -m examples.demo build/demo
-	build/bin/ferrule run build/demo/detr.onnx build/demo/coffee.png \
-	  --preset build/demo/detr.toml --draw build/demo/detections.png
-	@echo "Drawn in build/demo/detections.png (photo: Rachel Michetti, CC0, from scikit-image)"
+demo: all $(DEMO)/detr.onnx $(DEMO)/coffee.png ## Find the objects in a photo
+	build/bin/ferrule run $(DEMO)/detr.onnx $(DEMO)/coffee.png --preset examples/demo/detr.toml \
+	  --labels $(DEMO)/labels.txt --draw $(DEMO)/detections.png
+	@echo "Drawn in $(DEMO)/detections.png (photo: Rachel Michetti, CC0, from scikit-image)"
 
 bench: all $(VENV)/bench.stamp ## Time Ferrule beside other runtimes; ARGS=--help lists the flags
 	$(PYTHON) -m bench $(ARGS)
@@ -101,11 +101,15 @@ $(VENV)/%.stamp: $(wildcard requirements/*.txt) | $(VENV)/bin/pip
 	@touch $@
 .PRECIOUS: $(VENV)/%.stamp
 
-build/sysroot/stamp: Makefile
+build/sysroot/stamp:
 	scripts/unpack-packages.sh $(@D) arm64 $(SYSROOT_PACKAGES)
 	@touch $@
 
-build/demo/coffee.png:
+$(DEMO)/detr.onnx: $(wildcard examples/demo/*.py) | $(VENV)/demo.stamp
+	@mkdir -p $(@D)
+	$(PYTHON) -m examples.demo $@ $(DEMO)/labels.txt
+
+$(DEMO)/coffee.png:
 	scripts/unpack-packages.sh $(@D)/skimage $$(dpkg --print-architecture) python3-skimage
 	mv $(@D)/skimage/usr/lib/python3/dist-packages/skimage/data/$(@F) $@
 	rm -r $(@D)/skimage
