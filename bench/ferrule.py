@@ -1,0 +1,42 @@
+"""Ferrule, through its command line. Its process is gone between calls."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from bench.runtime import Tensors, UnsupportedError
+
+
+def command(*args: object) -> str:
+    """What `ferrule ARGS` prints."""
+    binary = os.environ.get("FERRULE_BIN", Path(__file__).parents[1] / "build/bin/ferrule")
+    result = subprocess.run([binary, *map(str, args)], capture_output=True, text=True)
+    if result.returncode != 0:
+        raise UnsupportedError(result.stderr.strip() or f"exit code {result.returncode}")
+    return result.stdout
+
+
+class Ferrule:
+    name = "Ferrule"
+
+    def __init__(self, model: Path, inputs: Tensors, threads: int, backend: str = "cpu") -> None:
+        self._folder = TemporaryDirectory()
+        self._args = [model, "--threads", threads, "--backend", backend]
+        for index, (name, array) in enumerate(inputs.items()):
+            path = Path(self._folder.name, f"{index}.npy")
+            np.save(path, array)
+            self._args += ["--input", f"{name}={path}"]
+
+    def outputs(self) -> Tensors:
+        path = Path(self._folder.name, "outputs.npz")
+        command("run", *self._args, "--output", path)
+        with np.load(path) as outputs:
+            return dict(outputs)
+
+    def latency(self, seconds: float) -> float:
+        report = json.loads(command("bench", *self._args, "--seconds", seconds, "--json"))
+        return float(report["latency_ms"]["median"])
