@@ -1,0 +1,37 @@
+#pragma once
+
+#include <new>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "graph/recipe.h"
+#include "vision/image.h"
+
+namespace ferrule::cli {
+
+/// Calls `body`, and blames the file at `path` for its Errors and for running out of memory.
+template <class Body>
+decltype(auto) blaming(const std::string& path, Body&& body) {
+  try {
+    return with_context(path, std::forward<Body>(body));
+  } catch (const std::bad_alloc&) {
+    fail("{}: out of memory", path);
+  }
+}
+
+Image read_image(const std::string& path);
+
+/// The recipe of `--preset`, as `--labels`, `--conf` and `--iou` amend it. Throws if there is none.
+Recipe read_recipe(const Arguments& arguments);
+
+/// Throws unless each of `results` is a file apart from the others and from all `sources`, whatever
+/// links lead to them.
+void check_distinct(std::span<const std::string> results, std::span<const std::string> sources);
+
+/// Throws if writing `path` is bound to fail.
+void check_writable(const std::string& path);
+
+}  // namespace ferrule::cli

@@ -1,0 +1,42 @@
+#include "base/arithmetic.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/files.h"
+#include "cli/inputs.h"
+
+namespace ferrule::cli {
+namespace {
+
+ModelReport examine(const Arguments& arguments) {
+  const std::shared_ptr<const Model> model = load_model(arguments.model);
+  ModelReport report{.model = arguments.model,
+                     .format = std::string(model->format()),
+                     .metadata = model->metadata()};
+  for (const InputSpec& input : model->inputs()) {
+    report.inputs.push_back({input.name, {input.element, input.shape}});
+  }
+  for (const Layer& layer : model->layers()) {
+    ++report.operators[layer.op];
+    ++report.layers;
+  }
+
+  const std::map<std::string, Shape> shapes = given_shapes(*model, arguments.shapes);
+  try {
+    const Graph graph = model->import(input_shapes(*model, shapes));
+    for (const Layer& layer : graph.layers) report.macs = checked_add(report.macs, layer.macs);
+    for (const Port& port : graph.outputs)
+      report.outputs.push_back({port.name, graph[port.node].type});
+  } catch (const Error& error) {
+    report.problem = error.what();
+  }
+  return report;
+}
+
+}  // namespace
+
+ExitCode info(const Arguments& arguments) {
+  print_report(arguments, blaming(arguments.model, [&] { return examine(arguments); }));
+  return ExitCode::kSuccess;
+}
+
+}  // namespace ferrule::cli

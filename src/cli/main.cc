@@ -1,0 +1,166 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <exception>
+#include <new>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/inputs.h"
+#include "vision/preset.h"
+
+namespace ferrule::cli {
+namespace {
+
+/// Unlike CLI::Range, it refuses NaN.
+CLI::Validator between(double low, double high) {
+  return {[=](const std::string& text) {
+            double value = 0;
+            const bool fits =
+                CLI::detail::lexical_cast(text, value) && value >= low && value <= high;
+            return fits ? "" : fmt::format("{} is not a number from {} to {}", text, low, high);
+          },
+          ""};
+}
+
+std::string check_shape(const std::string& text) {
+  return parse_shape(text.substr(text.rfind('=') + 1)) ? "" : text + " is not like 1x3x320x320";
+}
+
+/// Adds a flag that has one value, which the help calls `value_name`.
+template <class T>
+CLI::Option* add(CLI::App& command, const std::string& flag, const std::string& value_name,
+                 T& value, const std::string& help) {
+  return command.add_option(flag, value, help)->type_name(value_name)->allow_extra_args(false);
+}
+
+/// Adds the flags of the commands that run the model, and returns their images.
+CLI::Option* add_workload(CLI::App& command, Arguments& arguments) {
+  CLI::Option* images =
+      command.add_option("IMAGE", arguments.images, "JPEG, PNG or BMP")->type_name("");
+  add(command, "--preset", "NAME|F.toml", arguments.preset,
+      "How images go in and results come out: " + preset_names())
+      ->needs(images);
+  add(command, "--input", "[NAME=]F.npy", arguments.inputs,
+      "A raw tensor, in the model's own dtype and layout");
+  add(command, "--backend", "", arguments.session.backend, "Default: cpu")
+      ->check(CLI::IsMember(backend_names()));
+  add(command, "--threads", "N", arguments.session.threads, "Default: one for each available core")
+      ->check(between(1, kMaxThreads));
+  return images;
+}
+
+template <int kDefaultSeconds>
+void add_measurement(CLI::App& command, Arguments& arguments) {
+  add_workload(command, arguments)->expected(0, 1)->allow_extra_args(false);
+  add(command, "--seconds", "S", arguments.seconds,
+      fmt::format("How long to measure. Default: {}", kDefaultSeconds))
+      ->check(between(0, 86'400));
+}
+
+void add_run(CLI::App& command, Arguments& arguments) {
+  CLI::Option* images = add_workload(command, arguments);
+  add(command, "--labels", "FILE", arguments.labels, "Class names, one a line")->needs(images);
+  add(command, "--conf", "X", arguments.conf,
+      "Keep detections that score above this. Default: 0.25")
+      ->check(between(0, 1))
+      ->needs(images);
+  add(command, "--iou", "X", arguments.iou, "Drop boxes that overlap by more. Default: 0.45")
+      ->check(between(0, 1))
+      ->needs(images);
+  add(command, "--draw", "PATH", arguments.draw,
+      "Draw the results in a .jpg, .png or .bmp, or a folder for several images")
+      ->needs(images);
+  add(command, "--output", "F.npz", arguments.output, "Save the raw outputs by name, for NumPy");
+  command.parse_complete_callback([&] {
+    if (arguments.output && arguments.images.size() > 1) {
+      throw CLI::ValidationError("--output", "holds the outputs for one image, not several");
+    }
+  });
+}
+
+struct Command {
+  std::string name;
+  ExitCode (*act)(const Arguments& arguments);
+  std::string purpose;
+  std::vector<std::string> examples;
+  void (*add_flags)(CLI::App& command, Arguments& arguments) = nullptr;
+};
+
+std::vector<Command> commands() {
+  return {
+      {"run",
+       run,
+       "Find objects or classes in images, or compute raw tensors",
+       {"run yolov8n.tflite street.jpg --preset yolov8 --draw boxes.jpg",
+        "run resnet.onnx photos/*.jpg --preset imagenet --labels names.txt --json",
+        "run model.onnx --input left=a.npy --input right=b.npy --output y.npz"},
+       add_run},
+      {"bench",
+       bench,
+       "Measure load time, latency and memory",
+       {"bench model.onnx --threads 2 --seconds 10",
+        "bench yolov8n.tflite street.jpg --preset yolov8 --json"},
+       add_measurement<kBenchSeconds>},
+      {"profile",
+       profile,
+       "Show each layer's kernel and time",
+       {"profile model.tflite --threads 1", "profile model.onnx --shape images=1x3x320x320 --json"},
+       add_measurement<kProfileSeconds>},
+      {"info",
+       info,
+       "Describe a model's inputs, outputs and operators",
+       {"info model.tflite", "info model.onnx --shape images=1x3x320x320 --json"}}};
+}
+
+CLI::App& add_command(CLI::App& app, const Command& facts, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand(facts.name, facts.purpose);
+  command.footer(fmt::format("Examples:\n  ferrule {}", fmt::join(facts.examples, "\n  ferrule ")));
+  add(command, "MODEL", "", arguments.model, "An ONNX or TFLite file")->required();
+  if (facts.add_flags != nullptr) facts.add_flags(command, arguments);
+  add(command, "--shape", "[NAME=]1x3x320x320", arguments.shapes, "Bind an input's open dimensions")
+      ->check(check_shape);
+  command.add_flag("--json", arguments.json, "Print one JSON object");
+  return command;
+}
+
+ExitCode dispatch(int argc, char** argv) {
+  Arguments arguments;
+  ExitCode code = ExitCode::kSuccess;
+  CLI::App app("Ferrule runs neural networks on edge devices, and shows where every layer ran.",
+               "ferrule");
+  app.set_version_flag("--version", "ferrule " FERRULE_VERSION);
+  app.footer("`ferrule COMMAND --help` has each command's flags and examples.");
+  app.require_subcommand(0, 1);
+  for (const Command& command : commands()) {
+    add_command(app, command, arguments).callback([&, act = command.act] {
+      code = act(arguments);
+    });
+  }
+
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
+  } catch (const CLI::Success& request) {
+    app.exit(request);  // Prints the help or the version.
+  } catch (const CLI::ParseError& error) {
+    print_error(fmt::format("{} (see --help)", error.what()));
+    return ExitCode::kUsage;
+  }
+  return code;
+}
+
+}  // namespace
+}  // namespace ferrule::cli
+
+int main(int argc, char** argv) {
+  using ferrule::cli::ExitCode;
+  try {
+    return static_cast<int>(ferrule::cli::dispatch(argc, argv));
+  } catch (const std::bad_alloc&) {
+    ferrule::cli::print_error("out of memory");
+  } catch (const std::exception& error) {
+    ferrule::cli::print_error(error.what());
+  }
+  return static_cast<int>(ExitCode::kFailure);
+}

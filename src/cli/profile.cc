@@ -1,0 +1,21 @@
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/files.h"
+#include "cli/workload.h"
+
+namespace ferrule::cli {
+
+ExitCode profile(const Arguments& arguments) {
+  constexpr double kMaxRuns = 1000;
+
+  Workload workload(arguments, Workload::Missing::kRandom);
+  if (!arguments.images.empty()) workload.show(read_image(arguments.images.front()));
+  const double budget_ms = 1000 * arguments.seconds.value_or(kProfileSeconds);
+  const int runs = static_cast<int>(std::clamp(budget_ms / workload.timed_run(), 1.0, kMaxRuns));
+  print_report(arguments, ProfileReport{workload.conditions(), runs, workload.profile(runs)});
+  return ExitCode::kSuccess;
+}
+
+}  // namespace ferrule::cli

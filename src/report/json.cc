@@ -1,0 +1,158 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "report/report.h"
+
+namespace ferrule {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Six decimals, since a float widened to a double prints with nine digits of noise.
+double rounded(double value) { return std::round(value * 1e6) / 1e6; }
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json json_of(const RunConditions& conditions) {
+  return {{"model", conditions.model},
+          {"backend", conditions.backend},
+          {"isa", conditions.isa},
+          {"threads", conditions.threads},
+          {"verdict", conditions.verdict}};
+}
+
+Json json_of(const Placement& placement) {
+  Json json{{"layers", {{"total", placement.layers.size()}}}};
+  for (const Device device : {Device::kCpu, Device::kGpu, Device::kNpu}) {
+    const DeviceShare share = share_on(device, placement);
+    json["layers"][name_of(device)] = share.layers;
+    json["mac_share"][name_of(device)] = share.macs;
+    json["time_share"][name_of(device)] = share.time;
+  }
+  json["partitions"] = placement.partitions;
+  json["boundary_bytes"] = placement.boundary_bytes;
+  return json;
+}
+
+Json json_of(const NamedType& tensor) {
+  const Quantization& quant = tensor.type.quant();
+  const Json quantization{
+      {"scales", quant.scales}, {"zero_points", quant.zero_points}, {"axis", quant.axis}};
+  return {{"name", tensor.name},
+          {"dtype", name_of(tensor.type.dtype())},
+          {"shape", tensor.type.shape},
+          {"quantization", tensor.type.element.quantized() ? quantization : Json()}};
+}
+
+Json json_of(const OutputSummary& summary) {
+  Json json = json_of(summary.output);
+  json["min"] = summary.values.min;
+  json["max"] = summary.values.max;
+  json["mean"] = summary.values.mean;
+  json["non_finite"] = summary.values.non_finite;
+  return json;
+}
+
+Json json_of(const Prediction& prediction) {
+  Json json{{"class", prediction.class_id},
+            {"label", prediction.label},
+            {"score", rounded(prediction.score)}};
+  if (const auto& box = prediction.box) {
+    json["box"] = {rounded(box->x1), rounded(box->y1), rounded(box->x2), rounded(box->y2)};
+  }
+  return json;
+}
+
+template <class T>
+Json json_of(const std::vector<T>& items) {
+  Json json = Json::array();
+  for (const T& item : items) json.push_back(json_of(item));
+  return json;
+}
+
+Json json_of(const ImagesReport& report) {
+  Json json = json_of(report.conditions);
+  Json& results = json["results"] = Json::array();
+  for (const ImageResult& result : report.results) {
+    results.push_back(
+        {{"image", result.image},
+         {"width", result.size.width},
+         {"height", result.size.height},
+         {report.detections ? "detections" : "classes", json_of(result.predictions)}});
+  }
+  return json;
+}
+
+Json json_of(const TensorsReport& report) {
+  Json json = json_of(report.conditions);
+  json["outputs"] = json_of(report.outputs);
+  return json;
+}
+
+Json json_of(const BenchReport& report) {
+  const Latency& latency = report.latency;
+  Json json = json_of(report.conditions);
+  json["latency_ms"] = {
+      {"median", latency.median}, {"p90", latency.p90}, {"p99", latency.p99}, {"min", latency.min}};
+  json["runs"] = latency.runs;
+  json["load_ms"] = report.load_ms;
+  json["first_run_ms"] = report.first_run_ms;
+  json["peak_memory_mb"] = report.peak_memory_mb;
+  json["placement"] = json_of(report.placement);
+  return json;
+}
+
+Json json_of(const ProfileReport& report) {
+  const Placement& placement = report.placement;
+  Json json = json_of(report.conditions);
+  json["total_ms"] = placement.total_ms;
+  json["runs"] = report.runs;
+  json["reference_time_share"] = share_of(placement.reference_ms, placement.total_ms);
+  json["placement"] = json_of(placement);
+  Json& layers = json["layers"] = Json::array();
+  const std::vector<double> rates = gmacs_per_second(placement);
+  for (size_t i = 0; i < placement.layers.size(); ++i) {
+    const LayerPlacement& row = placement.layers[i];
+    layers.push_back({{"index", i},
+                      {"name", row.layer.name},
+                      {"op", row.layer.op},
+                      {"backend", row.backend},
+                      {"device", name_of(row.device)},
+                      {"state", name_of(row.state)},
+                      {"evidence", name_of(row.evidence)},
+                      {"reason", row.reason},
+                      {"kernel", row.kernel},
+                      {"layout", row.layout},
+                      {"fused_into", or_null(row.fused_into)},
+                      {"macs", row.layer.macs},
+                      {"ms", row.ms},
+                      {"gmacs_per_s", rates[i]}});
+  }
+  return json;
+}
+
+Json json_of(const ModelReport& report) {
+  return {{"model", report.model},
+          {"format", report.format},
+          {"runnable", !report.problem},
+          {"problem", or_null(report.problem)},
+          {"inputs", json_of(report.inputs)},
+          {"outputs", report.problem ? Json() : json_of(report.outputs)},
+          {"layers", report.layers},
+          {"operators", report.operators},
+          {"macs", report.problem ? Json() : Json(report.macs)},
+          {"metadata", report.metadata}};
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+  const Json json = std::visit([](const auto& kind) { return json_of(kind); }, report);
+  // Escaping all but ASCII keeps the C1 controls in a name away from the terminal.
+  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace ferrule

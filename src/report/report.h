@@ -1,0 +1,84 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "engine/session.h"
+#include "report/statistics.h"
+#include "runtime/placement.h"
+#include "vision/image.h"
+#include "vision/prediction.h"
+
+namespace ferrule {
+
+/// What ran, and on what.
+struct RunConditions {
+  std::string model;
+  std::string backend;
+  std::string isa;
+  int threads = 0;
+  std::string verdict;
+};
+
+struct ImageResult {
+  std::string image;
+  ImageSize size;
+  std::vector<Prediction> predictions;
+};
+
+struct ImagesReport {
+  RunConditions conditions;
+  bool detections = false;  ///< As opposed to classes.
+  std::vector<ImageResult> results;
+};
+
+struct OutputSummary {
+  NamedType output;
+  ValueSummary values;
+};
+
+struct TensorsReport {
+  RunConditions conditions;
+  std::vector<OutputSummary> outputs;
+};
+
+struct BenchReport {
+  RunConditions conditions;
+  double load_ms = 0;
+  double first_run_ms = 0;
+  double peak_memory_mb = 0;
+  Latency latency;
+  Placement placement;
+};
+
+struct ProfileReport {
+  RunConditions conditions;
+  int runs = 0;
+  Placement placement;
+};
+
+struct ModelReport {
+  std::string model;
+  std::string format;
+  std::vector<NamedType> inputs;  ///< Extents may be kUnbound.
+  std::map<std::string, int64_t> operators;
+  int64_t layers = 0;
+  std::map<std::string, std::string> metadata;
+  /// Why it cannot run. If there is a reason, the members below are unknown.
+  std::optional<std::string> problem;
+  std::vector<NamedType> outputs;
+  int64_t macs = 0;
+};
+
+using Report = std::variant<ImagesReport, TensorsReport, BenchReport, ProfileReport, ModelReport>;
+
+/// Lines for a terminal, with names from files made printable.
+std::string to_text(const Report& report);
+
+/// One object and a newline, with the keys of docs/commands.md. Invalid UTF-8 is replaced.
+std::string to_json(const Report& report);
+
+}  // namespace ferrule

@@ -1,0 +1,165 @@
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "report/report.h"
+#include "report/table.h"
+
+namespace ferrule {
+namespace {
+
+constexpr std::string_view kIndent = "  ";
+
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+
+std::string milliseconds(double ms) { return fmt::format("{:.{}f} ms", ms, ms < 1 ? 4 : 2); }
+
+/// Its name, dtype, shape and quantization.
+std::vector<std::string> cells_of(const NamedType& tensor) {
+  std::vector<std::string> extents;
+  for (const int64_t extent : tensor.type.shape) {
+    extents.push_back(extent == kUnbound ? "?" : std::to_string(extent));
+  }
+  const Quantization& quant = tensor.type.quant();
+  std::string quantization;
+  if (quant.per_channel()) {
+    quantization = fmt::format("{} scales along axis {}", quant.scales.size(), quant.axis);
+  } else if (tensor.type.element.quantized()) {
+    quantization = fmt::format("scale {:g}, zero point {}", quant.scale(), quant.zero_point());
+  }
+  return {tensor.name, std::string(name_of(tensor.type.dtype())),
+          extents.empty() ? "scalar" : fmt::format("{}", fmt::join(extents, "x")), quantization};
+}
+
+/// A table of facts that begins with what ran where.
+TextTable overview(const RunConditions& conditions, const Placement& placement) {
+  TextTable facts("<<");
+  facts.add({"model", conditions.model});
+  facts.add({"backend", fmt::format("{} ({}), {}", conditions.backend, conditions.isa,
+                                    counted(conditions.threads, "thread"))});
+  facts.add({"verdict", conditions.verdict});
+  const auto count = [&](LayerState state) {
+    return std::ranges::count(placement.layers, state, &LayerPlacement::state);
+  };
+  facts.add({"layers", fmt::format("{}: {} ran, {} fused, {} folded", placement.layers.size(),
+                                   count(LayerState::kRan), count(LayerState::kFused),
+                                   count(LayerState::kFolded))});
+  return facts;
+}
+
+std::string render(const ImagesReport& report) {
+  std::string text;
+  for (const auto& [image, size, predictions] : report.results) {
+    text += fmt::format("{} ({}x{})", printable(image), size.width, size.height);
+    text += report.detections ? ": " + counted(predictions.size(), "detection") + "\n" : "\n";
+    TextTable table("><<");
+    for (const Prediction& prediction : predictions) {
+      const std::optional<BoundingBox>& box = prediction.box;
+      table.add(
+          {fmt::format("{:.2f}", prediction.score), prediction.label,
+           box ? fmt::format("({:.0f}, {:.0f}, {:.0f}, {:.0f})", box->x1, box->y1, box->x2, box->y2)
+               : ""});
+    }
+    text += table.render(kIndent);
+  }
+  return text;
+}
+
+std::string render(const TensorsReport& report) {
+  TextTable table("<<<<<<");
+  for (const auto& [output, values] : report.outputs) {
+    std::vector<std::string> cells = cells_of(output);
+    cells.push_back(
+        fmt::format("min {:g}, max {:g}, mean {:g}", values.min, values.max, values.mean));
+    if (values.non_finite > 0) cells.push_back(fmt::format("{} not finite", values.non_finite));
+    table.add(cells);
+  }
+  return table.render();
+}
+
+std::string render(const BenchReport& report) {
+  const Latency& latency = report.latency;
+  TextTable facts = overview(report.conditions, report.placement);
+  facts.add({"load", milliseconds(report.load_ms)});
+  facts.add({"first run", milliseconds(report.first_run_ms)});
+  facts.add({"peak memory", fmt::format("{:.1f} MiB", report.peak_memory_mb)});
+  facts.add({"latency", fmt::format("median {}, p90 {}, p99 {}, over {}",
+                                    milliseconds(latency.median), milliseconds(latency.p90),
+                                    milliseconds(latency.p99), counted(latency.runs, "run"))});
+  return facts.render();
+}
+
+std::string render(const ProfileReport& report) {
+  const Placement& placement = report.placement;
+  const std::vector<double> rates = gmacs_per_second(placement);
+  TextTable table("><<<<<>>><");
+  TextTable reasons("><<");
+  table.add({"#", "op", "backend", "state", "kernel", "layout", "ms", "share", "GMAC/s", "name"});
+  for (size_t i = 0; i < placement.layers.size(); ++i) {
+    const LayerPlacement& row = placement.layers[i];
+    const bool ran = row.state == LayerState::kRan;
+    table.add({std::to_string(i), row.layer.op, row.backend, std::string(name_of(row.state)),
+               row.fused_into ? fmt::format("into #{}", *row.fused_into) : row.kernel,
+               ran ? row.layout : "", ran ? fmt::format("{:.3f}", row.ms) : "",
+               ran ? percent(share_of(row.ms, placement.total_ms)) : "",
+               rates[i] > 0 ? fmt::format("{:.1f}", rates[i]) : "", row.layer.name});
+    if (!row.reason.empty()) reasons.add({fmt::format("#{}", i), row.layer.op, row.reason});
+  }
+  TextTable facts = overview(report.conditions, placement);
+  facts.add({"time", fmt::format("{} (medians of {}), {} of it in reference kernels",
+                                 milliseconds(placement.total_ms), counted(report.runs, "run"),
+                                 percent(share_of(placement.reference_ms, placement.total_ms)))});
+  return table.render() + "\n" + facts.render() + reasons.render(kIndent);
+}
+
+std::string section(std::string_view title, const TextTable& table) {
+  const std::string body = table.render(kIndent);
+  return body.empty() ? "" : fmt::format("\n{}\n{}", title, body);
+}
+
+std::string section(std::string_view title, const std::vector<NamedType>& tensors) {
+  TextTable table("<<<<");
+  for (const NamedType& tensor : tensors) table.add(cells_of(tensor));
+  return section(title, table);
+}
+
+std::string render(const ModelReport& report) {
+  TextTable facts("<<");
+  facts.add({"model", report.model});
+  facts.add({"format", report.format});
+  facts.add({"layers", std::to_string(report.layers)});
+  if (report.problem) {
+    facts.add({"cannot run", *report.problem});
+  } else {
+    facts.add({"MACs", fmt::format("{}", fmt::group_digits(report.macs))});
+  }
+
+  std::multimap<int64_t, std::string, std::greater<>> by_count;
+  for (const auto& [op, count] : report.operators) by_count.emplace(count, op);
+  TextTable operators("><");
+  for (const auto& [count, op] : by_count) operators.add({std::to_string(count), op});
+
+  constexpr size_t kLongestValue = 80;
+  TextTable metadata("<<");
+  for (const auto& [key, value] : report.metadata) {
+    const std::string shown = fmt::format("{:.{}}", value, kLongestValue);
+    metadata.add({key, shown == value ? shown : shown + "..."});
+  }
+  return facts.render() + section("Inputs", report.inputs) + section("Outputs", report.outputs) +
+         section("Operators", operators) + section("Metadata", metadata);
+}
+
+}  // namespace
+
+std::string to_text(const Report& report) {
+  return std::visit([](const auto& kind) { return render(kind); }, report);
+}
+
+}  // namespace ferrule

@@ -1,0 +1,149 @@
+#include "vision/detector.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <tuple>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "graph/half.h"
+#include "vision/labels.h"
+
+namespace ferrule {
+namespace {
+
+enum YoloField : uint8_t { kCentreX, kCentreY, kWidth, kHeight, kObjectness };
+
+constexpr std::array<int64_t, 3> kGridStrides{8, 16, 32};
+constexpr int64_t kAnchorsPerCell = 3;  // In YOLOv5; the others have one candidate a cell.
+
+bool has_objectness(const Recipe& recipe) { return recipe.head != HeadKind::kYoloV8; }
+int64_t first_class(const Recipe& recipe) { return kObjectness + (has_objectness(recipe) ? 1 : 0); }
+
+int64_t grid_cells(ImageSize input, int64_t stride) {
+  return ceil_div(input.width, stride) * ceil_div(input.height, stride);
+}
+
+struct CentredBox {
+  float x;
+  float y;
+  float width;
+  float height;
+};
+
+/// YOLOX gives an offset from the candidate's cell and the logarithm of a size, both in cells.
+CentredBox from_grid(CentredBox raw, int64_t cell, ImageSize input) {
+  const auto* level = kGridStrides.begin();
+  while (cell >= grid_cells(input, *level)) cell -= grid_cells(input, *level++);
+  const auto [row, column] = std::div(cell, ceil_div(input.width, *level));
+  const auto stride = static_cast<float>(*level);
+  return {(raw.x + column) * stride, (raw.y + row) * stride, std::exp(raw.width) * stride,
+          std::exp(raw.height) * stride};
+}
+
+template <class T>
+std::vector<Prediction> scan(const Recipe& recipe, const YoloHead& head, const Tensor& output) {
+  const T* values = output.values<T>().data();
+  const float scale = output.type().quant().scale();
+  const auto zero_point = static_cast<float>(output.type().quant().zero_point());
+  const auto stored = [&](int64_t candidate, int64_t field) {
+    return static_cast<float>(
+        values[candidate * head.candidate_stride + field * head.field_stride]);
+  };
+  const auto real = [&](int64_t candidate, int64_t field) {
+    return (stored(candidate, field) - zero_point) * scale;
+  };
+
+  // Candidates lie all over the input, with or without objects, so centres in pixels soon show.
+  constexpr float kMaxNormalizedCentre = 4;
+  bool pixels = recipe.boxes == BoxUnits::kPixels;
+  for (int64_t i = 0; i < head.candidates && recipe.boxes == BoxUnits::kAuto && !pixels; ++i) {
+    pixels = std::max(real(i, kCentreX), real(i, kCentreY)) > kMaxNormalizedCentre;
+  }
+  const auto box_of = [&](int64_t i) -> BoundingBox {
+    CentredBox box{real(i, kCentreX), real(i, kCentreY), real(i, kWidth), real(i, kHeight)};
+    if (recipe.head == HeadKind::kYoloX) {
+      box = from_grid(box, i, head.input);
+    } else if (!pixels) {
+      const auto [width, height] = head.input;
+      box = {box.x * width, box.y * height, box.width * width, box.height * height};
+    }
+    return {box.x - box.width / 2, box.y - box.height / 2, box.x + box.width / 2,
+            box.y + box.height / 2};
+  };
+
+  // A score is at most either of its factors, so nearly all are dismissed as they are stored.
+  const float threshold = recipe.min_score / scale + zero_point;
+  constexpr float kMaxScore = 1.1F;  // Quantization can round a little past 1.
+  const int64_t first = first_class(recipe);
+  std::vector<Prediction> found;
+  for (int64_t i = 0; i < head.candidates; ++i) {
+    if (has_objectness(recipe) && stored(i, kObjectness) <= threshold) continue;
+    int64_t best = -1;
+    float best_stored = threshold;
+    for (int64_t id = 0; id < head.classes; ++id) {
+      if (stored(i, first + id) > best_stored) [[unlikely]] {
+        best_stored = stored(i, first + id);
+        best = id;
+      }
+    }
+    if (best < 0) continue;
+    const float score = real(i, first + best) * (has_objectness(recipe) ? real(i, kObjectness) : 1);
+    if (score > kMaxScore) fail("the score {:g} is no probability: is the preset right?", score);
+    if (score > recipe.min_score) found.push_back({best, std::min(score, 1.0F), box_of(i)});
+  }
+  return found;
+}
+
+}  // namespace
+
+YoloHead find_yolo_head(const Recipe& recipe, const TensorType& output, ImageSize input) {
+  const std::string shape = to_string(output.shape);
+  const Shape matrix = with_rank(output.shape, 3);
+  require(matrix.size() == 3 && matrix[0] == 1 && output.rank() >= 2,
+          "{} is not one matrix of boxes and scores, as a YOLO decoder needs", shape);
+  require(output.element.real() && !output.quant().per_channel(),
+          "boxes and scores must be float, or quantized with one scale");
+
+  int64_t cells = 0;
+  for (const int64_t stride : kGridStrides) cells += grid_cells(input, stride);
+  const int64_t anchors = cells * kAnchorsPerCell;
+  const auto labelled = [&](const YoloHead& head) {
+    return head.classes > 0 && fit_labels(recipe.labels, head.classes).has_value();
+  };
+  const YoloHead by_rows{matrix[1], matrix[2] - first_class(recipe), matrix[2], 1, input};
+  const YoloHead by_columns{matrix[2], matrix[1] - first_class(recipe), 1, matrix[2], input};
+  const YoloHead head = std::ranges::max(by_rows, by_columns, {}, [&](const YoloHead& reading) {
+    // The evidence for a reading, strongest first. A square falls to its family's usual order.
+    return std::tuple(reading.classes > 0, labelled(reading),
+                      reading.candidates == cells || reading.candidates == anchors,
+                      reading.classes == std::ssize(coco_labels()), reading.candidates,
+                      (reading.field_stride == 1) == has_objectness(recipe));
+  });
+
+  require(head.classes > 0, "{} has no room for boxes and class scores", shape);
+  if (recipe.head == HeadKind::kYoloX) {
+    require(head.candidates == cells, "{} does not have the {} candidates of YOLOX at {}x{}", shape,
+            cells, input.width, input.height);
+  } else if (head.candidates == (has_objectness(recipe) ? cells : anchors)) {
+    // Read as the other family, it would give every class the wrong number.
+    require(labelled(head), "{} looks like the output of {}; if not, give labels for {} classes",
+            shape, has_objectness(recipe) ? "yolov8 or yolox" : "yolov5", head.classes);
+  }
+  return head;
+}
+
+std::vector<Prediction> yolo_candidates(const Recipe& recipe, const YoloHead& head,
+                                        const Tensor& output) {
+  switch (output.dtype()) {
+    case DType::kF32: return scan<float>(recipe, head, output);
+    case DType::kF16: return scan<Half>(recipe, head, output);
+    case DType::kI8: return scan<int8_t>(recipe, head, output);
+    case DType::kU8: return scan<uint8_t>(recipe, head, output);
+    case DType::kI16: return scan<int16_t>(recipe, head, output);
+    default: fail("boxes and scores in {} are not supported", name_of(output.dtype()));
+  }
+}
+
+}  // namespace ferrule

@@ -1,0 +1,104 @@
+#include "vision/draw.h"
+
+#include <fmt/core.h>
+#include <stb_easy_font.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <string>
+#include <vector>
+
+namespace ferrule {
+namespace {
+
+using Colour = std::array<uint8_t, Image::kChannels>;
+
+constexpr Colour kInk{255, 255, 255};
+/// All dark enough to carry kInk.
+constexpr std::array<Colour, 10> kPalette{{{214, 30, 50},
+                                           {20, 100, 220},
+                                           {10, 135, 60},
+                                           {190, 85, 0},
+                                           {135, 50, 200},
+                                           {0, 125, 140},
+                                           {200, 30, 140},
+                                           {110, 115, 0},
+                                           {60, 60, 160},
+                                           {125, 75, 45}}};
+
+// In the font's dots.
+constexpr int kMargin = 2;
+constexpr int kCaptionHeight = 12;
+
+/// What stb_easy_font writes, four to a stroke: the top left corner first, then clockwise.
+struct FontVertex {
+  float x;
+  float y;
+  float z;
+  uint32_t colour;
+};
+
+/// Fills the part of a rectangle that is within the image.
+void paint(Image& image, int64_t x1, int64_t y1, int64_t x2, int64_t y2, const Colour& colour) {
+  for (int64_t y = std::max<int64_t>(y1, 0); y < std::min(y2, image.size().height); ++y) {
+    for (int64_t x = std::max<int64_t>(x1, 0); x < std::min(x2, image.size().width); ++x) {
+      std::ranges::copy(colour, image.pixel(x, y));
+    }
+  }
+}
+
+const Colour& colour_of(const Prediction& prediction) {
+  return kPalette[prediction.class_id % kPalette.size()];
+}
+
+void draw_outline(Image& image, const BoundingBox& box, int64_t dot, const Colour& colour) {
+  const int64_t x1 = std::lround(box.x1);
+  const int64_t y1 = std::lround(box.y1);
+  const int64_t x2 = std::lround(box.x2);
+  const int64_t y2 = std::lround(box.y2);
+  paint(image, x1, y1, x2, y1 + dot, colour);
+  paint(image, x1, y2 - dot, x2, y2, colour);
+  paint(image, x1, y1, x1 + dot, y2, colour);
+  paint(image, x2 - dot, y1, x2, y2, colour);
+}
+
+/// Puts the caption's top left corner at (x, y), or as near as keeps it in the image.
+void draw_caption(Image& image, const Prediction& prediction, int64_t x, int64_t y, int64_t dot) {
+  std::string text = fmt::format("{:.32} {:.2f}", prediction.label, prediction.score);
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  const int64_t width = (stb_easy_font_width(text.data()) + 2 * kMargin) * dot;
+  x = std::max<int64_t>(std::min(x, image.size().width - width), 0);
+  y = std::max<int64_t>(y, 0);
+  paint(image, x, y, x + width, y + kCaptionHeight * dot, colour_of(prediction));
+
+  constexpr int kMaxStrokesPerGlyph = 16;
+  std::vector<FontVertex> vertices(text.size() * kMaxStrokesPerGlyph * 4);
+  const int strokes = stb_easy_font_print(kMargin, kMargin, text.data(), nullptr, vertices.data(),
+                                          vertices.size() * sizeof(FontVertex));
+  for (int i = 0; i < strokes; ++i) {
+    const FontVertex& from = vertices[4 * i];
+    const FontVertex& to = vertices[4 * i + 2];
+    paint(image, x + from.x * dot, y + from.y * dot, x + to.x * dot, y + to.y * dot, kInk);
+  }
+}
+
+}  // namespace
+
+void draw_predictions(Image& image, std::span<const Prediction> predictions) {
+  constexpr int64_t kPixelsPerDot = 500;
+  const int64_t dot = 1 + std::max(image.size().width, image.size().height) / kPixelsPerDot;
+  for (const Prediction& prediction : predictions) {
+    if (prediction.box) draw_outline(image, *prediction.box, dot, colour_of(prediction));
+  }
+  // Captions go over all outlines, and the best go last, so that nothing covers them.
+  const int64_t line = kCaptionHeight * dot;
+  for (int64_t i = std::ssize(predictions); i-- > 0;) {
+    const std::optional<BoundingBox>& box = predictions[i].box;
+    draw_caption(image, predictions[i], box ? std::lround(box->x1) : 0,
+                 box ? std::lround(box->y1) - line : i * line, dot);
+  }
+}
+
+}  // namespace ferrule

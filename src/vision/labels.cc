@@ -1,0 +1,56 @@
+#include "vision/labels.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace ferrule {
+
+Labels parse_labels(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  require(text.find('\0') == std::string_view::npos, "is not UTF-8 text; save it as that");
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+
+  Labels labels;
+  while (!text.empty()) {
+    std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
+    line = line.substr(0, line.find_last_not_of(" \t") + 1);
+    labels.emplace_back(line.substr(line.empty() ? 0 : line.find_first_not_of(" \t")));
+  }
+  require(!std::ranges::all_of(labels, &std::string::empty), "has no labels");
+  return labels;
+}
+
+std::optional<Labels> fit_labels(Labels labels, int64_t classes) {
+  constexpr int64_t kImageNet = 1000;
+  Labels named = labels;
+  std::erase(named, "");
+  if (std::ssize(named) == kImageNet && classes == kImageNet + 1) {
+    named.insert(named.begin(), "background");
+  } else if (std::ssize(named) == kImageNet + 1 && classes == kImageNet) {
+    named.erase(named.begin());
+  }
+  if (std::ssize(named) == classes) return named;
+
+  while (!labels.empty() && labels.back().empty()) labels.pop_back();
+  if (std::ssize(labels) == classes) return labels;
+  return std::nullopt;
+}
+
+const Labels& coco_labels() {
+  static const Labels kLabels = parse_labels(
+      "person\nbicycle\ncar\nmotorcycle\nairplane\nbus\ntrain\ntruck\nboat\ntraffic light\n"
+      "fire hydrant\nstop sign\nparking meter\nbench\nbird\ncat\ndog\nhorse\nsheep\ncow\n"
+      "elephant\nbear\nzebra\ngiraffe\nbackpack\numbrella\nhandbag\ntie\nsuitcase\nfrisbee\n"
+      "skis\nsnowboard\nsports ball\nkite\nbaseball bat\nbaseball glove\nskateboard\n"
+      "surfboard\ntennis racket\nbottle\nwine glass\ncup\nfork\nknife\nspoon\nbowl\nbanana\n"
+      "apple\nsandwich\norange\nbroccoli\ncarrot\nhot dog\npizza\ndonut\ncake\nchair\ncouch\n"
+      "potted plant\nbed\ndining table\ntoilet\ntv\nlaptop\nmouse\nremote\nkeyboard\n"
+      "cell phone\nmicrowave\noven\ntoaster\nsink\nrefrigerator\nbook\nclock\nvase\nscissors\n"
+      "teddy bear\nhair drier\ntoothbrush\n");
+  return kLabels;
+}
+
+}  // namespace ferrule

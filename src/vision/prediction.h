@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace ferrule {
+
+struct BoundingBox {
+  float x1 = 0;
+  float y1 = 0;
+  float x2 = 0;
+  float y2 = 0;
+
+  /// Whether it has no inside. So is a box with a NaN.
+  bool empty() const { return !(x1 < x2 && y1 < y2); }
+  float area() const { return empty() ? 0 : (x2 - x1) * (y2 - y1); }
+};
+
+/// A detected object or, without a box, a class of the whole image.
+struct Prediction {
+  int64_t class_id = 0;
+  float score = 0;
+  std::optional<BoundingBox> box;
+  std::string label;
+};
+
+}  // namespace ferrule
