@@ -43,7 +43,7 @@ CLI::Option* add_workload(CLI::App& command, Arguments& arguments) {
       ->needs(images);
   add(command, "--input", "[NAME=]F.npy", arguments.inputs,
       "A raw tensor, in the model's own dtype and layout");
-  add(command, "--backend", "", arguments.session.backend, "Default: cpu")
+  add(command, "--backend", "NAME", arguments.session.backend, "Default: cpu")
       ->check(CLI::IsMember(backend_names()));
   add(command, "--threads", "N", arguments.session.threads, "Default: one for each available core")
       ->check(between(1, kMaxThreads));
@@ -52,7 +52,7 @@ CLI::Option* add_workload(CLI::App& command, Arguments& arguments) {
 
 template <int kDefaultSeconds>
 void add_measurement(CLI::App& command, Arguments& arguments) {
-  add_workload(command, arguments)->expected(0, 1)->allow_extra_args(false);
+  add_workload(command, arguments)->expected(1)->allow_extra_args(false);
   add(command, "--seconds", "S", arguments.seconds,
       fmt::format("How long to measure. Default: {}", kDefaultSeconds))
       ->check(between(0, 86'400));
@@ -131,6 +131,7 @@ ExitCode dispatch(int argc, char** argv) {
                "ferrule");
   app.set_version_flag("--version", "ferrule " FERRULE_VERSION);
   app.footer("`ferrule COMMAND --help` has each command's flags and examples.");
+  app.get_formatter()->column_width(36);
   app.require_subcommand(0, 1);
   for (const Command& command : commands()) {
     add_command(app, command, arguments).callback([&, act = command.act] {
