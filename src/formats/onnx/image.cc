@@ -53,8 +53,8 @@ Results conv(Translation& t) { return {convolve(t, t.value(0), t.value(1), t.opt
 int64_t ceil_padding(Slide slide, int64_t input) {
   const int64_t declared = slide.pad_after;
   slide.pad_after = checked_add(declared, std::max<int64_t>(slide.stride, 1) - 1);
-  const int64_t outputs =
-      std::min(slide.output_extent(input), ceil_div(slide.pad_before + input, slide.stride));
+  const int64_t fitting = slide.output_extent(input);
+  const int64_t outputs = std::min(fitting, ceil_div(slide.pad_before + input, slide.stride));
   return std::max<int64_t>(slide.inputs_for(outputs) - slide.pad_before - input - declared, 0);
 }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/error.h"
 #include "formats/composite_math.h"
 #include "formats/composite_movement.h"

@@ -1,6 +1,5 @@
 #include "formats/tflite/schema.h"
 
-#include <algorithm>
 #include <string_view>
 
 #include "base/error.h"
