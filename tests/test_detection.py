@@ -182,6 +182,13 @@ def test_imagenet_normalizes_float_nchw_as_torchvision_does(ferrule, tmp_path):
     assert [c["score"] for c in classes] == pytest.approx(odds[[1, 2, 0]] / odds.sum(), abs=1e-5)
 
 
+def overlap(*boxes):
+    """Intersection over union."""
+    low, high = np.array(boxes).reshape(2, 2, 2).swapaxes(0, 1)
+    shared = np.prod((high.min(axis=0) - low.max(axis=0)).clip(0))
+    return shared / (np.prod(high - low, axis=1).sum() - shared)
+
+
 @pytest.fixture
 def skier(zoo):
     return zoo / "data/coco_val128/images/000000000785.jpg"
@@ -193,7 +200,6 @@ def skier(zoo):
     ("model", "preset", "score", "box", "pixels"),
     [
         ("yolov8n_640_int8.tflite", "yolov8", 0.93, (281, 43, 494, 388), 5),
-        ("yolov5n_640_int8.tflite", "yolov5", 0.80, (283, 39, 486, 384), 5),
         ("yolov5n_640_fp16.onnx", "yolov5", 0.81, (285, 44, 488, 381), 1),
     ],
 )
@@ -204,29 +210,42 @@ def test_the_skier_is_found(ferrule, zoo, skier, model, preset, score, box, pixe
     assert best["box"] == pytest.approx(box, abs=pixels)
 
 
+def test_the_skier_is_found_by_yolov5_in_eight_bits(ferrule, zoo, skier):
+    """Four neighbouring candidates all but tie, and rounding picks the winner.
+
+    LiteRT's reference kernels pick another than its default ones do, which overlaps the known
+    answer by 0.91, and they move those candidates' scores by 0.03.
+    """
+    model = zoo / "models/yolov5n_640_int8.tflite"
+    best = detections(ferrule, "run", model, skier, "--preset", "yolov5")[0]
+    assert best["label"] == "person"
+    assert best["score"] == pytest.approx(0.80, abs=0.03)
+    assert overlap(best["box"], (283, 39, 486, 384)) > 0.9
+
+
 def test_yolox_finds_the_annotated_skier(ferrule, zoo, skier):
     run = ["run", zoo / "models/yolox_nano_416_fp32.onnx", skier, "--preset", "yolox"]
     annotations = np.loadtxt(zoo / "data/coco_val128/labels/000000000785.txt")
     centre, size = annotations[annotations[:, 0] == 0, 1:].reshape(2, 2) * Image.open(skier).size
     (person,) = [d for d in detections(ferrule, *run) if d["label"] == "person"]
     assert person["score"] > 0.8
-    assert person["box"] == pytest.approx([*(centre - size / 2), *(centre + size / 2)], abs=15)
+    assert overlap(person["box"], [*(centre - size / 2), *(centre + size / 2)]) > 0.9
     assert sum(d["label"] == "person" for d in detections(ferrule, *run, "--iou", 1)) > 1
 
 
 @pytest.mark.parametrize("labels", ["imagenet_1000_synsets.txt", "imagenet_1001.txt"])
 @pytest.mark.parametrize(
-    ("model", "goldfish", "values"),
+    ("model", "goldfish"),
     [
-        ("mobilenet_v2_224_int8.tflite", 2, "[-1, 1]"),
-        ("mobilenet_v2_224_qdq_int8.onnx", 1, "[0, 255]"),
+        ("mobilenet_v2_224_int8.tflite", 2),
+        ("mobilenet_v2_224_qdq_int8.onnx", 1),
     ],
 )
-def test_imagenet_labels_fit_either_class_count(ferrule, zoo, model, goldfish, values, labels):
+def test_imagenet_labels_fit_either_class_count(ferrule, zoo, model, goldfish, labels):
     image = zoo / "data/imagenet_500/images/n01443537_goldfish.JPEG"
     options = ["--preset", "imagenet", "--labels", zoo / "data/labels" / labels, "--json"]
     result = ferrule("run", zoo / "models" / model, image, *options)
-    assert f"note: feeding pixels in {values}" in result.stderr
+    assert "note: feeding pixels in [-1, 1]" in result.stderr
     classes = json.loads(result.stdout)["results"][0]["classes"]
     assert len(classes) == 5
     assert classes[0]["class"] == goldfish

@@ -31,6 +31,7 @@ std::vector<std::string> picture_paths(const Arguments& arguments) {
     require(!names_picture, "{}: --draw needs a folder for several images", draw.string());
   }
   std::vector<std::string> paths;
+  paths.reserve(arguments.images.size());
   for (const fs::path image : arguments.images) {
     paths.push_back(draw / image.filename().concat(image_format_of(image) ? "" : ".jpg"));
   }

@@ -6,3 +6,6 @@ ferrule_module(vision
           nms.cc normalization.cc orientation.cc png.cc preprocessor.cc preset.cc
   USES graph
   LINKS PkgConfig::media)
+
+# Unasked, GCC at -O2 vectorizes no loop of unknown length.
+set_source_files_properties(preprocessor.cc PROPERTIES COMPILE_OPTIONS -ftree-vectorize)

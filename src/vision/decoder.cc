@@ -30,7 +30,8 @@ std::vector<Prediction> Decoder::decode(const Tensor& output, const Framing& fra
   if (head_) {
     results = yolo_candidates(recipe_, *head_, output);
     // Those that lie in the padding must not use up the limit. Overlaps are judged before clipping.
-    std::erase_if(results, [&](const Prediction& p) { return framing.to_source(*p.box).empty(); });
+    std::erase_if(results,
+                  [&](const Prediction& p) { return framing.to_source(*p.box).area() == 0; });
     results = suppress_overlaps(std::move(results), recipe_.max_iou, recipe_.max_detections);
   } else {
     results = top_classes(output, kTopClasses);

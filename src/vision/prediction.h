@@ -12,9 +12,8 @@ struct BoundingBox {
   float x2 = 0;
   float y2 = 0;
 
-  /// Whether it has no inside. So is a box with a NaN.
-  bool empty() const { return !(x1 < x2 && y1 < y2); }
-  float area() const { return empty() ? 0 : (x2 - x1) * (y2 - y1); }
+  /// 0 if its corners are out of order, or NaN.
+  float area() const { return x1 < x2 && y1 < y2 ? (x2 - x1) * (y2 - y1) : 0; }
 };
 
 /// A detected object or, without a box, a class of the whole image.
