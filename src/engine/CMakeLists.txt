@@ -1,1 +1,1 @@
-ferrule_module(engine SOURCES session.cc USES reference runtime)
+ferrule_module(engine SOURCES session.cc USES cpu formats reference runtime)

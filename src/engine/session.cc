@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/error.h"
 #include "ops/verify.h"
@@ -16,7 +17,7 @@ namespace {
 constexpr size_t kMaxPlans = 4;
 
 std::unique_ptr<Backend> make_backend(const std::string& name) {
-  if (name == "cpu") return make_reference_backend();
+  if (name == "cpu") return make_cpu_backend();
   if (name == "reference") return make_reference_backend();
   fail("there is no backend '{}'; choose from {}", name, fmt::join(backend_names(), ", "));
 }
@@ -29,9 +30,9 @@ int thread_count(const SessionOptions& options) {
 
 /// "?x3x224x224".
 std::string spell(const Shape& declared) {
-  std::string text = to_string(declared);
-  for (size_t at = 0; (at = text.find("-1")) != std::string::npos;) text.replace(at, 2, "?");
-  return text;
+  std::vector<std::string> extents;
+  for (const int64_t n : declared) extents.push_back(n == kUnbound ? "?" : std::to_string(n));
+  return declared.empty() ? to_string(declared) : fmt::format("{}", fmt::join(extents, "x"));
 }
 
 void require_fit(const InputSpec& spec, const Shape& shape) {

@@ -90,7 +90,8 @@ Tensor Tensor::from_reals(TensorType type, std::span<const double> reals) {
     } else {
       // Both formats define this quotient in single precision, which decides the ties.
       for_each_scale(tensor.type_, [&](int64_t i, float scale, double zero_point) {
-        values[i] = saturate<T>(std::rint(static_cast<float>(reals[i]) / scale) + zero_point);
+        const float steps = std::rint(static_cast<float>(reals[i]) / scale);
+        values[i] = saturate<T>(std::isnan(steps) ? zero_point : steps + zero_point);
       });
     }
   });

@@ -23,7 +23,7 @@ class Tensor {
                        const std::shared_ptr<const void>& owner);
 
   /// Stores the numbers `reals`. Quantized types round to nearest even, plain integers truncate,
-  /// and both saturate.
+  /// and both saturate and take NaN for zero.
   static Tensor from_reals(TensorType type, std::span<const double> reals);
 
   static Tensor from_integers(Shape shape, std::span<const int64_t> integers);

@@ -90,10 +90,9 @@ NodeId Builder::apply(Node node) {
   for (const NodeId input : node.inputs) {
     if (const auto& tensor = graph_[input].constant) constants.push_back(*tensor);
   }
-  const bool empty = node.type.count() == 0;
-  if (empty || constants.size() == node.inputs.size()) {
-    for (const LayerId layer : layers_) graph_.layers[layer].folded = true;
-    return constant(empty ? Tensor(node.type) : node.op.evaluate(constants, node.type));
+  if (node.type.count() == 0) return constant(Tensor(node.type));
+  if (constants.size() == node.inputs.size()) {
+    return constant(node.op.evaluate(constants, node.type));
   }
   if (importing_) graph_.layers.back().macs += node.op.macs(graph_.input_types(node), node.type);
   node.layers = layers_;

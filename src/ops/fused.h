@@ -8,6 +8,8 @@
 
 namespace ferrule {
 
+inline constexpr size_t kMaxStages = 8;
+
 /// A pointwise operator applied to a running value, which keeps its shape.
 struct Stage {
   Op op;

@@ -1,0 +1,76 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include "backends/cpu/lower.h"
+#include "backends/cpu/planner.h"
+#include "backends/cpu/steps/steps.h"
+#include "backends/cpu/support.h"
+#include "base/error.h"
+
+namespace ferrule {
+namespace cpu {
+namespace {
+
+void plan_node(Planner& planner) {
+  const Node& node = planner.node();
+  if (auto objection = why_no_kernel(planner.graph(), node)) {
+    return planner.fall_back(std::move(objection->reason));
+  }
+  const Op& op = node.op;
+  if (const auto* conv = op.as<FusedConv>()) {
+    const int64_t groups = conv->conv.groups;
+    const bool depthwise = groups > 1 && groups == node.type.shape[3] &&
+                           groups == planner.input_node(0).type.shape[3];
+    return depthwise ? plan_depthwise(planner, *conv) : plan_conv(planner, *conv);
+  }
+  if (const auto* chain = op.as<Chain>()) return plan_chain(planner, *chain);
+  if (const auto* pool = op.as<Pool>()) return plan_max_pool(planner, *pool);
+  if (const auto* resize = op.as<Resize>()) return plan_resize(planner, *resize);
+  if (const auto* reduce = op.as<Reduce>()) return plan_reduce(planner, *reduce);
+  if (const auto* softmax = op.as<Softmax>()) return plan_softmax(planner, *softmax);
+  if (op.as<MatMul>()) return plan_matmul(planner);
+
+  if (const auto* concat = op.as<Concat>()) return plan_concat(planner, *concat);
+  if (const auto* slice = op.as<Slice>()) return plan_slice(planner, *slice);
+  if (op.as<Reshape>()) return plan_reshape(planner);
+  if (const auto* transpose = op.as<Transpose>()) {
+    return planner.alias(planner.input(0).transposed(transpose->permutation));
+  }
+  if (op.as<Broadcast>() || op.as<Reinterpret>()) {
+    return planner.alias(planner.input(0).broadcast(node.type.shape));
+  }
+  planner.fall_back("it was not lowered to a kernel");
+}
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const Kernels& kernels) : kernels_(kernels) {}
+
+  std::string_view name() const override { return "cpu"; }
+  std::string_view device_detail() const override { return kernels_.isa; }
+
+  Plan compile(Graph graph, int threads) const override {
+    lower(graph);
+    Plan plan(graph, threads);
+    Planner planner(graph, kernels_, plan);
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      if (!graph[id].op) continue;
+      planner.begin(id);
+      with_context(graph.describe(graph[id].layers.front()), [&] { plan_node(planner); });
+    }
+    planner.deliver_outputs();
+    plan.seal();
+    return plan;
+  }
+
+ private:
+  const Kernels& kernels_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+std::unique_ptr<Backend> make_cpu_backend(const cpu::Kernels& kernels) {
+  return std::make_unique<cpu::CpuBackend>(kernels);
+}
+
+}  // namespace ferrule

@@ -1,0 +1,227 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ops/elementwise.h"
+
+// The contract between the steps, which are compiled once, and the kernels, which are compiled for
+// each instruction set. Only plain data crosses it. Strides and offsets count bytes.
+//
+// Images are planes of 32-bit words, one word a pixel: a float of one channel, or the bytes of four
+// channels. Pixels fill the vector lanes and weights are broadcast, so the same loops serve both.
+// Kernels touch no byte outside the elements that they are given, except in scratch memory, which
+// must have kScratchSlack bytes to spare.
+
+namespace ferrule::cpu {
+
+/// The activations that the dot-product instructions take: x86 multiplies unsigned by signed bytes.
+#if defined(__x86_64__)
+using Byte = uint8_t;
+inline constexpr DType kByteType = DType::kU8;
+#else
+using Byte = int8_t;
+inline constexpr DType kByteType = DType::kI8;
+#endif
+
+inline constexpr int64_t kWord = 4;
+inline constexpr int64_t kScratchSlack = 128;
+
+struct Rows {
+  std::byte* data = nullptr;
+  int64_t stride = 0;
+};
+
+/// Samples one axis of an image: position i is index `first + i * step`, or padding outside it.
+struct Sampler {
+  int64_t extent = 0;
+  int64_t first = 0;
+  int64_t step = 1;
+};
+
+/// Copies a grid of samples from each plane into scratch memory, with the padding filled in. The
+/// grid has `width` columns, and the words `begin` to `end` of it, row after row, are wanted.
+struct PackArgs {
+  Rows source;  ///< Planes.
+  int64_t source_row = 0;
+  Rows target;  ///< Planes.
+  int64_t planes = 0;
+  Sampler y;
+  Sampler x;
+  int64_t width = 0;
+  int64_t begin = 0;
+  int64_t end = 0;
+  uint32_t padding = 0;
+};
+
+/// Turns a sum into an output, by output channel: `sum + bias` for floats, and for bytes
+/// `round((sum + initial) * scale + bias)`; then clamps. Arrays are padded to whole panels.
+struct Finish {
+  const float* bias = nullptr;
+  const float* scale = nullptr;
+  const int32_t* initial = nullptr;
+  float low = 0;
+  float high = 0;
+};
+
+/// What is left of four weights that did not fit into their word; see WeightLimit.
+struct Correction {
+  int32_t depth_index;
+  int32_t weights;
+};
+
+/// A panel of output channels over a run of pixels: output o of pixel p sums, over k, weight word
+/// [k][o] times the word at `input + offsets[k] + 4 p`. The input is read in whole vectors.
+struct GemmArgs {
+  const std::byte* input = nullptr;
+  const int64_t* offsets = nullptr;
+  int64_t depth = 0;
+  const std::byte* weights = nullptr;
+  /// Null, or the corrections of output o are those from `bounds[o]` up to `bounds[o + 1]`.
+  const Correction* corrections = nullptr;
+  const int32_t* correction_bounds = nullptr;
+  Finish finish;
+  Rows output;  ///< Planes.
+  int64_t planes = 0;
+  int64_t pixels = 0;
+};
+
+/// Four neighbouring taps, starting at `offset`, for each of the four channels of a plane.
+struct TapGroup {
+  int8_t weights[4][4];
+  int64_t offset;
+};
+
+/// Slides a window over packed planes, each on its own: output (y, x) combines the words at
+/// `input + y * input_row + offset + 4 x` for the offset of each tap.
+struct WindowArgs {
+  Rows input;  ///< Planes, in scratch memory.
+  int64_t input_row = 0;
+  const int64_t* offsets = nullptr;
+  int64_t taps = 0;
+  const float* weights = nullptr;  ///< [plane][tap], for floats.
+  /// For bytes, instead: the groups of plane p are those from `bounds[p]` up to `bounds[p + 1]`.
+  const TapGroup* groups = nullptr;
+  const int32_t* group_bounds = nullptr;
+  Finish finish;
+  Rows output;  ///< Planes, whose rows adjoin.
+  int64_t planes = 0;
+  int64_t height = 0;
+  int64_t width = 0;
+};
+
+/// An operand whose rows are contiguous, or, with `repeat` set, repeat their first 1 or 4 bytes.
+struct Operand {
+  Rows rows;
+  int64_t repeat = 0;
+};
+
+/// With a and b less their zero points, a quantized result is
+/// `round(product * a * b + a_scale * a + b_scale * b + offset)`.
+struct StageConstants {
+  float alpha = 0;
+  float beta = 0;
+  float a_zero = 0;
+  float b_zero = 0;
+  float product = 0;
+  float a_scale = 0;
+  float b_scale = 0;
+  float offset = 0;
+  uint8_t table[256] = {};
+};
+
+/// One pointwise operator over `rows` of `count` elements. It may work in place.
+struct StageArgs {
+  Operand a;
+  Operand b;
+  Rows output;
+  int64_t rows = 0;
+  int64_t count = 0;
+  const StageConstants* constants = nullptr;
+};
+
+/// A count, with the strides of an input and an output.
+struct Extent {
+  int64_t count = 1;
+  int64_t input = 0;
+  int64_t output = 0;
+};
+
+/// Copies rows x columns items of `size` bytes.
+struct CopyArgs {
+  const std::byte* input = nullptr;
+  std::byte* output = nullptr;
+  Extent rows;
+  Extent columns;
+  int64_t size = 0;
+  /// The output is a plane with unused channels, whose bytes may be given any value.
+  bool spare_channels = false;
+};
+
+/// Works on floats `along` one axis, for each index `across` another. One of them is contiguous.
+struct AxisArgs {
+  const std::byte* input = nullptr;
+  std::byte* output = nullptr;
+  Extent along;
+  Extent across;
+  float scale = 1;  ///< Of the input for a softmax, and of the output for a reduction.
+};
+
+/// One output row of words: the input row at `columns`, or a blend of two rows and two columns.
+/// Column arrays never decrease, and are padded to whole vectors with their last value.
+struct ResizeArgs {
+  const std::byte* rows[2] = {};
+  float row_share = 0;
+  const int32_t* columns[2] = {};
+  const float* column_shares = nullptr;
+  int64_t input_width = 0;
+  std::byte* output = nullptr;
+  int64_t width = 0;
+};
+
+/// The four weights that one dot-product step multiplies exactly, whatever the activations.
+enum class WeightLimit : uint8_t {
+  kNone,
+  kNoMinimum,  ///< Pairs of signed products meet in 16 bits, so -128 is out.
+  kSafePairs,  ///< `vpmaddubsw` saturates unless a pair differs in sign or totals at most 128.
+};
+
+template <class Args>
+using Kernel = void (*)(const Args&);
+
+/// Everything that one instruction set offers.
+struct Kernels {
+  const char* isa;
+  int64_t lanes;       ///< Words in a vector.
+  int64_t tile_f32;    ///< Pixels that a GEMM does best in multiples of.
+  int64_t tile_i8;
+  int64_t panel;       ///< Output channels of a GEMM; a multiple of 4.
+  WeightLimit weight_limit;
+
+  Kernel<PackArgs> pack;
+  Kernel<GemmArgs> gemm_f32;
+  Kernel<GemmArgs> gemm_i8;
+  Kernel<WindowArgs> depthwise_f32;
+  Kernel<WindowArgs> depthwise_i8;
+  Kernel<WindowArgs> max_pool_f32;
+  Kernel<WindowArgs> max_pool_i8;
+  Kernel<ResizeArgs> resize_nearest;
+  Kernel<ResizeArgs> resize_linear;
+  Kernel<AxisArgs> softmax;
+  Kernel<AxisArgs> reduce_sum;
+  Kernel<AxisArgs> reduce_max;
+  Kernel<AxisArgs> reduce_min;
+  Kernel<CopyArgs> copy;
+
+  Kernel<StageArgs> (*unary_f32)(UnaryKind);
+  Kernel<StageArgs> (*binary_f32)(BinaryKind);  ///< Gives null for kPow.
+  Kernel<StageArgs> sum_i8;
+  Kernel<StageArgs> product_i8;
+  Kernel<StageArgs> lookup;
+  Kernel<StageArgs> quantize;
+  Kernel<StageArgs> dequantize;
+  Kernel<StageArgs> to_half;
+  Kernel<StageArgs> from_half;
+};
+
+}  // namespace ferrule::cpu

@@ -1,0 +1,190 @@
+#pragma once
+
+#include <hwy/highway.h>
+
+#include <cstring>
+
+#include "backends/cpu/kernels.h"
+
+// The vocabulary of all kernels, and the few operations that Highway 1.0 lacks. This file and
+// lookup_table.h are the only ones with intrinsics.
+//
+// The build compiles the kernels once for each instruction set, in the namespace FERRULE_ISA. They
+// must not call inline functions from outside it, such as std::min: the linker keeps one copy of
+// each, which might be one with instructions that the CPU lacks. A test checks this.
+
+#define FERRULE_AVX512 (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3)
+#define FERRULE_AVX2 (HWY_TARGET == HWY_AVX2)
+#define FERRULE_NEON (HWY_TARGET == HWY_NEON)
+
+/// Arrays of vectors stay in registers only if the loops over them are unrolled.
+#define FERRULE_UNROLL _Pragma("GCC unroll 16")
+
+HWY_BEFORE_NAMESPACE();
+namespace ferrule::cpu::FERRULE_ISA {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+inline constexpr hn::ScalableTag<float> kF32;
+inline constexpr hn::ScalableTag<int32_t> kI32;
+inline constexpr hn::ScalableTag<uint8_t> kU8;
+inline constexpr hn::ScalableTag<Byte> kBytes;
+using F32 = hn::Vec<decltype(kF32)>;
+using I32 = hn::Vec<decltype(kI32)>;
+using U8 = hn::Vec<decltype(kU8)>;
+using Bytes = hn::Vec<decltype(kBytes)>;
+
+inline constexpr int64_t kLanes = hn::MaxLanes(kF32);
+inline constexpr int64_t kVectorBytes = kLanes * kWord;
+inline constexpr bool kHas32Registers = FERRULE_AVX512 || FERRULE_NEON;
+
+HWY_INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+HWY_INLINE int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }
+HWY_INLINE F32 splat(float value) { return hn::Set(kF32, value); }
+
+HWY_INLINE int32_t read_word(const std::byte* from) {
+  int32_t word = 0;
+  std::memcpy(&word, from, kWord);
+  return word;
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const void* from) {
+  return hn::LoadU(d, static_cast<const hn::TFromD<D>*>(from));
+}
+
+template <class D>
+HWY_INLINE void store(hn::Vec<D> v, D d, void* to) {
+  hn::StoreU(v, d, static_cast<hn::TFromD<D>*>(to));
+}
+
+/// Reads only the first `count` lanes, and zeroes the others. `count` may exceed the vector.
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const void* from, int64_t count) {
+  using T = hn::TFromD<D>;
+  if (count >= static_cast<int64_t>(hn::MaxLanes(d))) return load(d, from);
+  if constexpr (FERRULE_AVX512 || (FERRULE_AVX2 && sizeof(T) == kWord)) {
+    return hn::MaskedLoad(hn::FirstN(d, count), d, static_cast<const T*>(from));
+  } else {
+    T lanes[hn::MaxLanes(D{})] = {};
+    std::memcpy(lanes, from, count * sizeof(T));
+    return hn::LoadU(d, lanes);
+  }
+}
+
+/// Writes only the first `count` lanes. `count` may exceed the vector.
+template <class D>
+HWY_INLINE void store(hn::Vec<D> v, D d, void* to, int64_t count) {
+  using T = hn::TFromD<D>;
+  if (count >= static_cast<int64_t>(hn::MaxLanes(d))) return store(v, d, to);
+  if constexpr (FERRULE_AVX512 || (FERRULE_AVX2 && sizeof(T) == kWord)) {
+    hn::BlendedStore(v, hn::FirstN(d, count), d, static_cast<T*>(to));
+  } else {
+    T lanes[hn::MaxLanes(D{})];
+    hn::StoreU(v, d, lanes);
+    std::memcpy(to, lanes, count * sizeof(T));
+  }
+}
+
+/// Calls `body(index, lanes)` for each vector of a run. Only the last has fewer than `kStep` lanes,
+/// so the others compile with no test for it.
+template <int64_t kStep = kLanes, class Body>
+HWY_INLINE void for_each_vector(int64_t count, Body body) {
+  int64_t index = 0;
+  for (; index + kStep <= count; index += kStep) body(index, kStep);
+  if (index < count) body(index, count - index);
+}
+
+/// Unlike hn::Clamp, this keeps a NaN on every target.
+HWY_INLINE F32 clamp(F32 x, F32 low, F32 high) {
+#if FERRULE_NEON
+  return F32(vminq_f32(high.raw, vmaxq_f32(low.raw, x.raw)));
+#elif FERRULE_AVX2 || FERRULE_AVX512
+  return hn::Min(high, hn::Max(low, x));
+#else
+  const F32 raised = hn::IfThenElse(x < low, low, x);
+  return hn::IfThenElse(raised > high, high, raised);
+#endif
+}
+
+/// To nearest even. Unlike hn::NearestInt, it spends nothing on values of 2^31 and above.
+HWY_INLINE I32 round_to_int(F32 x) {
+#if FERRULE_AVX512
+  return I32{_mm512_cvtps_epi32(x.raw)};
+#elif FERRULE_AVX2
+  return I32{_mm256_cvtps_epi32(x.raw)};
+#else
+  return hn::NearestInt(x);
+#endif
+}
+
+/// Saturates to bytes. Each 128-bit block holds its four lanes of a, then those of b, c and d.
+HWY_INLINE Bytes narrow(I32 a, I32 b, I32 c, I32 d) {
+#if FERRULE_AVX512
+  return {_mm512_packus_epi16(_mm512_packs_epi32(a.raw, b.raw), _mm512_packs_epi32(c.raw, d.raw))};
+#elif FERRULE_AVX2
+  return {_mm256_packus_epi16(_mm256_packs_epi32(a.raw, b.raw), _mm256_packs_epi32(c.raw, d.raw))};
+#elif FERRULE_NEON
+  return Bytes(vqmovn_high_s16(vqmovn_s16(vqmovn_high_s32(vqmovn_s32(a.raw), b.raw)),
+                               vqmovn_high_s32(vqmovn_s32(c.raw), d.raw)));
+#else
+  constexpr hn::Half<decltype(kBytes)> kHalf;
+  constexpr hn::Half<decltype(kHalf)> kQuarter;
+  return hn::Combine(kBytes,
+                     hn::Combine(kHalf, hn::DemoteTo(kQuarter, d), hn::DemoteTo(kQuarter, c)),
+                     hn::Combine(kHalf, hn::DemoteTo(kQuarter, b), hn::DemoteTo(kQuarter, a)));
+#endif
+}
+
+/// Transposes each 128-bit block as 4 x 4 bytes.
+HWY_INLINE Bytes transpose_bytes(Bytes v) {
+  alignas(16) static constexpr Byte kOrder[16] = {0, 4, 8,  12, 1, 5, 9,  13,
+                                                  2, 6, 10, 14, 3, 7, 11, 15};
+  return hn::TableLookupBytes(v, hn::LoadDup128(kBytes, kOrder));
+}
+
+/// Byte `kIndex` of each word, widened as a `T`.
+template <int kIndex, class T = Byte>
+HWY_INLINE I32 byte_of_word(I32 words) {
+  if constexpr (hwy::IsSigned<T>()) return hn::ShiftRight<24>(hn::ShiftLeft<24 - 8 * kIndex>(words));
+  return hn::And(hn::ShiftRight<8 * kIndex>(words), hn::Set(kI32, 0xff));
+}
+
+/// Adds to each lane of `sums` the four products of its bytes of `x` and signed bytes of `weights`.
+/// Exact for weights within kWeightLimit. On x86 it is assembly because GCC 12 copies and spills
+/// the accumulators of the intrinsics.
+HWY_INLINE I32 dot(I32 sums, Bytes x, I32 weights) {
+#if FERRULE_AVX512
+  asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(x.raw), "v"(weights.raw));
+  return sums;
+#elif FERRULE_AVX2
+  __m256i products;
+  asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+      : "+x"(sums.raw), "=&x"(products)
+      : "x"(x.raw), "x"(weights.raw), "x"(_mm256_set1_epi16(1)));
+  return sums;
+#elif FERRULE_NEON && defined(__ARM_FEATURE_DOTPROD)
+  return I32(vdotq_s32(sums.raw, x.raw, vreinterpretq_s8_s32(weights.raw)));
+#elif FERRULE_NEON
+  const int8x16_t w = vreinterpretq_s8_s32(weights.raw);
+  const int16x8_t low = vmull_s8(vget_low_s8(x.raw), vget_low_s8(w));
+  return I32(vpadalq_s16(sums.raw, vpaddq_s16(low, vmull_high_s8(x.raw, w))));
+#else
+  const I32 words = hn::BitCast(kI32, x);
+  return sums + byte_of_word<0>(words) * byte_of_word<0, int8_t>(weights) +
+         byte_of_word<1>(words) * byte_of_word<1, int8_t>(weights) +
+         byte_of_word<2>(words) * byte_of_word<2, int8_t>(weights) +
+         byte_of_word<3>(words) * byte_of_word<3, int8_t>(weights);
+#endif
+}
+
+#if FERRULE_AVX2
+inline constexpr WeightLimit kWeightLimit = WeightLimit::kSafePairs;
+#elif FERRULE_NEON && !defined(__ARM_FEATURE_DOTPROD)
+inline constexpr WeightLimit kWeightLimit = WeightLimit::kNoMinimum;
+#else
+inline constexpr WeightLimit kWeightLimit = WeightLimit::kNone;
+#endif
+
+}  // namespace ferrule::cpu::FERRULE_ISA
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,45 @@
+// The one translation unit that is compiled for each instruction set.
+
+#include "backends/cpu/kernels/copy.h"
+#include "backends/cpu/kernels/gemm.h"
+#include "backends/cpu/kernels/pack.h"
+#include "backends/cpu/kernels/pointwise.h"
+#include "backends/cpu/kernels/reduce.h"
+#include "backends/cpu/kernels/resize.h"
+#include "backends/cpu/kernels/window.h"
+
+namespace ferrule::cpu::FERRULE_ISA {
+
+extern constinit const Kernels kKernels{
+    .isa = HWY_STR(FERRULE_ISA),
+    .lanes = kLanes,
+    .tile_f32 = FloatMath::kVectors * kLanes,
+    .tile_i8 = ByteMath::kVectors * kLanes,
+    .panel = kPanel,
+    .weight_limit = kWeightLimit,
+    .pack = pack,
+    .gemm_f32 = gemm<FloatMath>,
+    .gemm_i8 = gemm<ByteMath>,
+    .depthwise_f32 = slide<WeightedSum>,
+    .depthwise_i8 = depthwise_i8,
+    .max_pool_f32 = slide<Maximum<float>>,
+    .max_pool_i8 = slide<Maximum<Byte>>,
+    .resize_nearest = resize_nearest,
+    .resize_linear = resize_linear,
+    .softmax = softmax,
+    .reduce_sum = reduce<Sum>,
+    .reduce_max = reduce<Largest>,
+    .reduce_min = reduce<Smallest>,
+    .copy = copy,
+    .unary_f32 = find_unary,
+    .binary_f32 = find_binary,
+    .sum_i8 = sum_i8,
+    .product_i8 = product_i8,
+    .lookup = lookup,
+    .quantize = quantize,
+    .dequantize = dequantize,
+    .to_half = to_half,
+    .from_half = from_half,
+};
+
+}  // namespace ferrule::cpu::FERRULE_ISA

@@ -1,0 +1,119 @@
+#include "backends/cpu/planner.h"
+
+#include <array>
+#include <utility>
+
+#include "backends/cpu/steps/copy_step.h"
+#include "backends/reference/reference_step.h"
+#include "base/arithmetic.h"
+
+namespace ferrule::cpu {
+namespace {
+
+View dense_view(BufferId buffer, const TensorType& type) {
+  return View::of(buffer, type.shape, size_of(type.dtype()), Layout::dense(type.rank()));
+}
+
+}  // namespace
+
+Planner::Planner(const Graph& graph, const Kernels& kernels, Plan& plan)
+    : graph_(graph), kernels_(kernels), plan_(plan), storage_(graph, plan) {
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    const NodeId id = graph.inputs[i].node;
+    views_[id] = dense_view(plan.input(i), graph[id].type);
+  }
+}
+
+View Planner::input_as(size_t index, const Layout& layout) {
+  const NodeId id = node().inputs[index];
+  for (auto [copy, end] = copies_.equal_range(id); copy != end; ++copy) {
+    if (copy->second.first == layout) return copy->second.second;
+  }
+  View copy = rearranged(view(id), layout);
+  copies_.insert({id, {layout, copy}});
+  return copy;
+}
+
+View Planner::input_planes(size_t index) {
+  const Layout planes = Layout::planes(input_node(index).type.dtype());
+  const View image = input(index);
+  const bool rows_adjoin = image.shape[2] == 1 || image.strides[2] == kWord;
+  return image.blocking == planes.blocking && rows_adjoin ? image : input_as(index, planes);
+}
+
+View Planner::rearranged(const View& from, const Layout& layout) {
+  const auto source = constants_.find(from.buffer);
+  if (source == constants_.end()) {
+    View to = storage_.temporary(from.shape, from.element_size, layout);
+    copy(from, to);
+    return to;
+  }
+  const View to = View::of(0, from.shape, from.element_size, layout);
+  const Tensor tensor({{DType::kF32}, {ceil_div(to.span(), size_of(DType::kF32))}});
+  CopyStep(kernels_, from, to).run_now(source->second, tensor.data());
+  return constant(tensor, to);
+}
+
+View Planner::allocate(const Layout& layout, int64_t min_run) {
+  return views_[current_] = storage_.allocate(current_, layout, min_run);
+}
+
+View Planner::allocate_planes() {
+  const TensorType& type = node().type;
+  return allocate(Layout::planes(type.dtype()), type.shape[1] * type.shape[2] * kWord);
+}
+
+void Planner::add_step(std::unique_ptr<Step> step, std::string kernel, const View& output,
+                       const std::vector<View>& inputs) {
+  std::vector<BufferId> uses{output.buffer};
+  for (const View& input : inputs) uses.push_back(input.buffer);
+  plan_.add_step(std::move(step), describe(std::move(kernel), output), uses);
+}
+
+void Planner::copy(const View& from, const View& to) {
+  if (from.same_elements(to) || element_count(from.shape) == 0) return;
+  StepInfo info = describe("copy", to);
+  info.only_copies = true;
+  plan_.add_step(std::make_unique<CopyStep>(kernels_, from, to), std::move(info),
+                 std::array{from.buffer, to.buffer});
+}
+
+void Planner::fall_back(std::string reason) {
+  std::vector<DenseLocation> inputs;
+  for (size_t i = 0; i < node().inputs.size(); ++i) {
+    View dense = input(i);
+    if (!dense.is_dense()) dense = input_as(i, Layout::dense(dense.shape.size()));
+    inputs.push_back({dense.buffer, dense.offset});
+  }
+  const View output = allocate(Layout::dense(node().type.rank()), node().type.bytes());
+  add_reference_step(plan_, graph_, node(), std::move(inputs), {output.buffer, output.offset},
+                     std::move(reason));
+}
+
+void Planner::deliver_outputs() {
+  for (size_t i = 0; i < graph_.outputs.size(); ++i) {
+    begin(graph_.outputs[i].node);
+    copy(view(current_), storage_.output(i));
+  }
+}
+
+View Planner::view(NodeId id) {
+  const std::optional<Tensor>& tensor = graph_[id].constant;
+  if (tensor && !views_.contains(id)) views_[id] = constant(*tensor, dense_view(0, tensor->type()));
+  return views_.at(id);
+}
+
+View Planner::constant(const Tensor& tensor, View view) {
+  view.buffer = plan_.add_constant(tensor);
+  constants_[view.buffer] = tensor.data();
+  return view;
+}
+
+StepInfo Planner::describe(std::string kernel, const View& output) const {
+  return {.backend = "cpu",
+          .kernel = std::move(kernel),
+          .layout = to_string(output),
+          .layers = node().layers};
+}
+
+}  // namespace ferrule::cpu

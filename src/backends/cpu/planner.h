@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/storage.h"
+#include "backends/cpu/view.h"
+
+namespace ferrule::cpu {
+
+/// Results written in runs shorter than this are better copied to their destination afterwards.
+inline constexpr int64_t kUsefulRun = 64;
+
+/// What the functions in steps/ share as they turn a graph into a plan, one node at a time. It
+/// tracks where each result is, and copies one to another layout only when a kernel asks for it.
+class Planner {
+ public:
+  Planner(const Graph& graph, const Kernels& kernels, Plan& plan);
+
+  const Graph& graph() const { return graph_; }
+  const Kernels& kernels() const { return kernels_; }
+  int threads() const { return plan_.threads(); }
+  Storage& storage() { return storage_; }
+
+  /// Makes `id` the node that the functions below speak of. Its inputs must have results.
+  void begin(NodeId id) { current_ = id; }
+  NodeId id() const { return current_; }
+  const Node& node() const { return graph_[current_]; }
+  const Node& input_node(size_t index) const { return graph_[node().inputs[index]]; }
+
+  /// An input, however it happens to lie.
+  View input(size_t index) { return view(node().inputs[index]); }
+  /// A copy of an input in `layout`, which later users share.
+  View input_as(size_t index, const Layout& layout);
+  /// An image whose rows are adjoining words.
+  View input_planes(size_t index);
+  /// A copy of `from` in `layout`. Constants are copied now, and all else by a step.
+  View rearranged(const View& from, const Layout& layout);
+
+  bool is_constant(const View& view) const { return constants_.contains(view.buffer); }
+
+  /// Memory for the result; see Storage::allocate.
+  View allocate(const Layout& layout, int64_t min_run = kUsefulRun);
+  /// Memory for an image whose planes are adjoining words.
+  View allocate_planes();
+  /// Says that the result is in memory that exists already.
+  void alias(const View& view) { views_[current_] = view; }
+
+  void add_step(std::unique_ptr<Step> step, std::string kernel, const View& output,
+                const std::vector<View>& inputs);
+  /// Adds a step that copies, unless the elements are in place already.
+  void copy(const View& from, const View& to);
+  /// Computes the node on the reference kernel.
+  void fall_back(std::string reason);
+  /// Copies whichever outputs were not computed in place.
+  void deliver_outputs();
+
+ private:
+  View view(NodeId id);
+  View constant(const Tensor& tensor, View view);
+  StepInfo describe(std::string kernel, const View& output) const;
+
+  const Graph& graph_;
+  const Kernels& kernels_;
+  Plan& plan_;
+  Storage storage_;
+  NodeId current_ = 0;
+  std::map<NodeId, View> views_;
+  std::multimap<NodeId, std::pair<Layout, View>> copies_;
+  std::map<BufferId, std::byte*> constants_;
+};
+
+}  // namespace ferrule::cpu

@@ -1,0 +1,84 @@
+#include "backends/cpu/steps/epilogue.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "base/arithmetic.h"
+
+namespace ferrule::cpu {
+namespace {
+
+using ByteLimits = std::numeric_limits<Byte>;
+
+/// The first stage, if it only clamps the stored values, which kernels do for free.
+std::optional<Unary> leading_clamp(const FusedConv& op) {
+  if (op.epilogue.empty()) return {};
+  const Stage& stage = op.epilogue.front();
+  const auto* unary = stage.op.as<Unary>();
+  if (unary && unary->kind == UnaryKind::kClamp) return *unary;
+  const auto* lookup = stage.op.as<Lookup>();
+  if (!lookup || stage.result.dtype != kByteType) return {};
+  const auto at = [&](int x) -> int { return lookup->table.values<Byte>()[static_cast<uint8_t>(x)]; };
+  const int low = at(ByteLimits::min());
+  const int high = at(ByteLimits::max());
+  for (int x = ByteLimits::min(); x <= ByteLimits::max(); ++x) {
+    if (at(x) != std::min(std::max(x, low), high)) return {};
+  }
+  return Unary::clamp(static_cast<float>(low), static_cast<float>(high));
+}
+
+}  // namespace
+
+Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_t> weight_sums)
+    : clamp_(leading_clamp(op)),
+      program_(planner.kernels(), std::span(op.epilogue).subspan(clamp_ ? 1 : 0),
+               clamp_ ? op.epilogue.front().result : op.conv_result,
+               planner.graph().input_types(planner.node())),
+      output_(planner.allocate_planes()) {
+  const Layout planes = Layout::planes(op.conv_result.dtype);
+  const int64_t plane_bytes = output_.shape[1] * output_.shape[2] * kWord;
+  for (const size_t operand : program_.operands()) {
+    operands_.push_back(streamed_input(planner, operand, output_, planes, plane_bytes, true));
+  }
+
+  const Quantization& input = planner.input_node(0).type.quant();
+  const Quantization& weights = planner.input_node(1).type.quant();
+  const Quantization& result = op.conv_result.quant;
+  const std::vector<double> bias = planner.input_node(2).constant.value().reals();
+  const int64_t padded = round_up(std::ssize(bias), planner.kernels().panel);
+  bias_.resize(padded);
+  scale_.resize(padded);
+  initial_.resize(padded);
+  for (int64_t c = 0; c < std::ssize(bias); ++c) {
+    bias_[c] = static_cast<float>(bias[c] / result.scale() + result.zero_point());
+    scale_[c] = static_cast<float>(double{input.scale()} * weights.scale(c) / result.scale());
+    if (!weight_sums.empty()) initial_[c] = -input.zero_point() * weight_sums[c];
+  }
+}
+
+std::string Epilogue::name(std::string_view algorithm, const FusedConv& op) const {
+  const Window& window = op.conv.window;
+  return fmt::format("{}{}x{}{}_{}{}{}{}", algorithm, window.y.size, window.x.size,
+                     window.x.stride > 1 ? fmt::format("s{}", window.x.stride) : "",
+                     output_.blocking ? "i8" : "f32", clamp_ ? "+clamp" : "",
+                     program_.empty() ? "" : "+", program_.name());
+}
+
+Finish Epilogue::finish(int64_t first) const {
+  const Unary clamp = clamp_.value_or(output_.blocking
+                                          ? Unary::clamp(ByteLimits::min(), ByteLimits::max())
+                                          : Unary::clamp(-Unary::kInfinity));
+  return {&bias_[first], &scale_[first], &initial_[first], clamp.alpha, clamp.beta};
+}
+
+void Epilogue::apply(const Tile& tile, const Workspace& workspace) const {
+  if (program_.empty()) return;
+  std::array<Operand, kMaxStages> operands;
+  for (size_t i = 0; i < operands_.size(); ++i) operands[i] = locate(operands_[i], tile, workspace);
+  const Rows rows = locate(output_, tile, workspace).rows;
+  program_.run(rows, operands.data(), rows, tile.planes, tile.pixels * output_.blocking.size,
+               nullptr);
+}
+
+}  // namespace ferrule::cpu

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/cpu/steps/stage_program.h"
+#include "backends/cpu/steps/tile.h"
+
+namespace ferrule::cpu {
+
+/// Everything between the sums of a convolution and its output planes, whichever algorithm makes
+/// the sums: the Finish that a kernel applies in registers, then the stages that run in place.
+class Epilogue {
+ public:
+  /// For the planner's current node, whose output it allocates. `weight_sums` are by output channel,
+  /// and only for bytes.
+  Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_t> weight_sums);
+
+  const View& output() const { return output_; }
+  const std::vector<View>& operands() const { return operands_; }
+  /// "conv3x3s2_i8+table+add", for the algorithm "conv".
+  std::string name(std::string_view algorithm, const FusedConv& op) const;
+
+  /// For the output channels from `first` on.
+  Finish finish(int64_t first) const;
+
+  /// Runs the stages over a tile that a kernel has just written.
+  void apply(const Tile& tile, const Workspace& workspace) const;
+
+ private:
+  std::optional<Unary> clamp_;
+  StageProgram program_;
+  View output_;
+  std::vector<View> operands_;
+  std::vector<float> bias_;
+  std::vector<float> scale_;
+  std::vector<int32_t> initial_;
+};
+
+}  // namespace ferrule::cpu

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backends/cpu/planner.h"
+#include "ops/fused.h"
+#include "ops/matmul.h"
+#include "ops/movement.h"
+#include "ops/pool.h"
+#include "ops/reduce.h"
+#include "ops/resize.h"
+
+// Each function plans the planner's current node, for which why_no_kernel has no objection.
+
+namespace ferrule::cpu {
+
+void plan_conv(Planner& planner, const FusedConv& op);
+void plan_depthwise(Planner& planner, const FusedConv& op);
+void plan_max_pool(Planner& planner, const Pool& op);
+void plan_matmul(Planner& planner);
+void plan_chain(Planner& planner, const Chain& op);
+void plan_reduce(Planner& planner, const Reduce& op);
+void plan_softmax(Planner& planner, const Softmax& op);
+void plan_resize(Planner& planner, const Resize& op);
+
+// These make a view, and add a step only where the layout allows none.
+void plan_reshape(Planner& planner);
+void plan_slice(Planner& planner, const Slice& op);
+void plan_concat(Planner& planner, const Concat& op);
+
+}  // namespace ferrule::cpu

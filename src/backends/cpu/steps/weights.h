@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backends/cpu/kernels.h"
+#include "graph/tensor.h"
+
+// Filters [O, KH, KW, C / groups], rearranged for the kernels.
+//
+// An 8-bit weight less its zero point may need nine bits, and some instruction sets multiply fewer
+// than eight exactly. So each word holds as much of its four weights as the WeightLimit allows, and
+// the rare remainders become extra words. The sums are exact for any weights and any input.
+
+namespace ferrule::cpu {
+
+struct GemmWeights {
+  /// A panel reads only the planes that its groups need: `depth` words from `first_depth` on, where
+  /// word k is tap `k % taps` of plane `k / taps`.
+  struct Panel {
+    int64_t offset;
+    int64_t first_depth;
+    int64_t depth;
+  };
+
+  GemmWeights(const Kernels& kernels, const Tensor& filter, int64_t groups);
+
+  std::vector<Panel> panels;
+  std::shared_ptr<std::byte> words;
+  std::vector<Correction> corrections;
+  std::vector<int32_t> correction_bounds;
+  std::vector<int32_t> sums;  ///< Of each output channel's weights, for bytes.
+};
+
+struct DepthwiseWeights {
+  /// `offsets` say where each tap lies in a packed plane.
+  DepthwiseWeights(const Kernels& kernels, const Tensor& filter, std::span<const int64_t> offsets);
+
+  std::vector<float> floats;
+  std::vector<TapGroup> groups;
+  std::vector<int32_t> group_bounds;
+  std::vector<int32_t> sums;
+};
+
+/// The largest magnitude that the sum of each output channel of an 8-bit filter can reach.
+std::vector<int64_t> sum_bounds(const Tensor& filter);
+
+}  // namespace ferrule::cpu

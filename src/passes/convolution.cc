@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ops/conv.h"
+#include "ops/elementwise.h"
+#include "ops/matmul.h"
+#include "ops/movement.h"
+#include "passes/rules.h"
+
+namespace ferrule {
+namespace {
+
+/// Whether broadcasting `constant` against `shape` only repeats it along the outer axes.
+bool varies_by_channel_alone(const Shape& constant, const Shape& shape) {
+  return constant.empty() || (constant.size() <= shape.size() &&
+                              element_count(constant) == constant.back() &&
+                              (constant.back() == 1 || constant.back() == shape.back()));
+}
+
+NodeId bias_of(Builder& builder, const Node& node) {
+  return node.inputs.size() > 2 ? node.inputs[2] : builder.filled({node.type.shape.back()}, 0);
+}
+
+}  // namespace
+
+Outcome fold_pad(Patch& patch) {
+  const Node& root = patch.root();
+  const auto* conv = root.op.as<Conv>();
+  const NodeId padded = patch.input(0);
+  const auto* pad = patch.as<Pad>(padded);
+  if (!conv || !pad) return {};
+  if (pad->value != 0) return Decline{"the padding is not zero"};
+  if (pad->before[0] + pad->after[0] + pad->before[3] + pad->after[3] != 0) {
+    return Decline{"it pads the batch or the channels"};
+  }
+  std::vector<NodeId> inputs = root.inputs;
+  inputs[0] = patch[padded].inputs[0];
+  if (patch[inputs[0]].type.count() == 0) return Decline{"there is nothing but padding"};
+
+  Conv folded = *conv;
+  folded.window.y.pad_before += pad->before[1];
+  folded.window.y.pad_after += pad->after[1];
+  folded.window.x.pad_before += pad->before[2];
+  folded.window.x.pad_after += pad->after[2];
+  return patch.replacing({patch.id(), padded}).add(folded, inputs, root.type.element);
+}
+
+Outcome fold_scale_and_shift(Patch& patch) {
+  const auto* binary = patch.as<Binary>(patch.id());
+  if (!binary || (binary->kind != BinaryKind::kMul && binary->kind != BinaryKind::kAdd)) return {};
+  const NodeId product = patch.input(0);
+  const Node& producer = patch[product];
+  const std::optional<Tensor>& operand = patch[patch.input(1)].constant;
+  const bool is_conv = patch.as<Conv>(product) != nullptr;
+  if ((!is_conv && !patch.as<MatMul>(product)) || !operand) return {};
+
+  const bool scales = binary->kind == BinaryKind::kMul;
+  const auto is_constant = [&](NodeId id) { return patch[id].constant.has_value(); };
+  if (!patch.is_f32(product)) return Decline{"the product is rounded first"};
+  if (patch.uses(product) > 1) return kShared;
+  if (!varies_by_channel_alone(operand->shape(), producer.type.shape)) {
+    return Decline{"the constant varies by position"};
+  }
+  if (!std::all_of(producer.inputs.begin() + (scales ? 1 : 2), producer.inputs.end(), is_constant)) {
+    return Decline{"the weights are not constant"};
+  }
+  if (scales && !patch.is_f32(producer.inputs[1])) return Decline{"the weights are quantized"};
+  if (!std::ranges::all_of(operand->reals(), [](double value) { return std::isfinite(value); })) {
+    return Decline{"the constant is not finite"};
+  }
+
+  Builder& builder = patch.replacing({product, patch.id()});
+  const int64_t count = operand->type().count();
+  const NodeId per_channel = builder.reshape(patch.input(1), {count});
+  NodeId weights = producer.inputs[1];
+  if (scales) {
+    const NodeId factor = is_conv ? builder.reshape(per_channel, {count, 1, 1, 1}) : per_channel;
+    weights = builder.add(*binary, {weights, factor});
+  }
+  const NodeId bias = builder.add(*binary, {bias_of(builder, producer), per_channel}, Element{});
+  return builder.add(producer.op, {producer.inputs[0], weights, bias}, patch.root().type.element);
+}
+
+Outcome matmul_to_conv(Patch& patch) {
+  const Node& root = patch.root();
+  if (!root.op.as<MatMul>() || !patch[patch.input(1)].constant) return {};
+  const int64_t depth = patch.shape(patch.input(0)).back();
+  const int64_t outputs = root.type.shape.back();
+  if (depth == 0 || root.type.quant().per_channel()) return {};
+  if (patch[patch.input(1)].type.count() != depth * outputs) {
+    return Decline{"the weights differ across the batch"};
+  }
+
+  Builder& builder = patch.replacing({patch.id()});
+  const NodeId pixels = builder.reshape(patch.input(0), {1, 1, root.type.count() / outputs, depth});
+  const NodeId rows = builder.transpose(builder.reshape(patch.input(1), {depth, outputs}), {1, 0});
+  const NodeId filter = builder.reshape(rows, {outputs, 1, 1, depth});
+  return builder.reshape(
+      builder.add(Conv{}, {pixels, filter, bias_of(builder, root)}, root.type.element),
+      root.type.shape);
+}
+
+}  // namespace ferrule

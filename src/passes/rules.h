@@ -1,0 +1,65 @@
+#pragma once
+
+#include "passes/rewrite.h"
+
+// The rewrites that suit every backend. `x` is any node, and `c` a constant.
+
+namespace ferrule {
+
+inline constexpr Decline kShared{"the intermediate result has another user"};
+
+// movement.cc
+
+/// An operator that changes nothing -> its input.
+Outcome drop_identity(Patch& patch);
+/// Reshape(Reshape(x)), and likewise Transpose, Slice and Reinterpret -> one of them.
+Outcome merge_movements(Patch& patch);
+/// Concat(..., x[a:b], x[b:c], ...) -> Concat(..., x[a:c], ...).
+Outcome rejoin_slices(Patch& patch);
+/// Gather(x, one index) -> Reshape(Slice(x)).
+Outcome gather_to_slice(Patch& patch);
+/// f(Reshape(x)) -> Reshape(f(x)), and likewise for Concat and nearest Resize, for a pointwise f of
+/// one input that does not widen it. That brings f next to an operator that can absorb it.
+Outcome hoist_pointwise(Patch& patch);
+
+// transposes.cc
+
+/// op(Transpose(x), ...) -> Transpose(op(x, ...)), until it meets its inverse or an output.
+Outcome sink_transpose(Patch& patch);
+
+// quantization.cc
+
+/// op(Dequantize(x)) -> op(x), with the same result type.
+Outcome absorb_dequantize(Patch& patch);
+/// Quantize(op(x)) -> op(x), with a quantized result.
+Outcome absorb_quantize(Patch& patch);
+/// A clamp from float to quantized -> Quantize, then a quantized clamp.
+Outcome quantize_before_clamp(Patch& patch);
+/// Any pointwise function of one 8-bit tensor that gives 8 bits -> Lookup.
+Outcome tabulate(Patch& patch);
+
+// activations.cc
+
+/// Min, Max, Pow, PReLU, Sub or Div with a constant -> the cheaper or more common operator.
+Outcome simplify_constant_operand(Patch& patch);
+/// clamp(clamp(x)) -> one clamp; (x * c) * c -> one product.
+Outcome merge_arithmetic(Patch& patch);
+/// x * sigmoid(x) -> SiLU; x * hard_sigmoid(x), also spelled out with ReLU6 -> HardSwish.
+Outcome recognize_gate(Patch& patch);
+
+// convolution.cc
+
+/// Conv(Pad(x)), with zeros around the image -> Conv(x).
+Outcome fold_pad(Patch& patch);
+/// Conv(x) * c or Conv(x) + c, with a value per channel, as in batch norm; likewise MatMul.
+Outcome fold_scale_and_shift(Patch& patch);
+/// MatMul(x, c) -> a pointwise Conv.
+Outcome matmul_to_conv(Patch& patch);
+
+// fusion.cc
+
+/// A Chain after a Chain or FusedConv -> one node with the stages of both. Each backend decides
+/// which operators become Chains and FusedConvs in the first place.
+Outcome fuse_chain(Patch& patch);
+
+}  // namespace ferrule

@@ -1,0 +1,11 @@
+ferrule_test(backends
+  SOURCES operators_test.cc planning_test.cc random_graph_test.cc view_test.cc
+  USES cpu testing)
+
+get_property(isas GLOBAL PROPERTY FERRULE_ISAS)
+list(REMOVE_ITEM isas portable)
+foreach(isa IN LISTS isas)
+  add_test(NAME kernels_${isa}_share_no_code
+    COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${isa} -DOBJECT=$<TARGET_OBJECTS:kernels_${isa}>
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/shared_code.cmake)
+endforeach()

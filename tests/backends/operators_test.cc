@@ -1,0 +1,258 @@
+// Single operators with random parameters, against the reference.
+
+#include <cmath>
+#include <limits>
+
+#include "backends/conformance.h"
+#include "ops/conv.h"
+#include "ops/elementwise.h"
+#include "ops/matmul.h"
+#include "ops/movement.h"
+#include "ops/pool.h"
+#include "ops/reduce.h"
+#include "ops/resize.h"
+
+namespace ferrule::testing {
+namespace {
+
+class Operators : public Conformance {};
+FERRULE_FOR_EACH_ISA(Operators);
+
+Element random_bytes(TestModel& model, float scale) {
+  const auto zero_point = static_cast<int32_t>(model.between(0, 255));
+  scale *= static_cast<float>(model.between(50, 200)) / 100;
+  return model.chance(50) ? quantized(scale, zero_point, DType::kU8)
+                          : quantized(scale, zero_point - 128);
+}
+
+Element random_element(TestModel& model) {
+  return model.chance(50) ? Element{} : random_bytes(model, 0.03F);
+}
+
+/// Float for float, else bytes with another scale.
+Element like(TestModel& model, const Element& element, float scale = 0.03F) {
+  return element.quantized() ? random_bytes(model, scale) : element;
+}
+
+Shape random_image(TestModel& model, int64_t channels) {
+  return {model.pick({1, 1, 1, 2}), model.between(1, 14), model.between(1, 37), channels};
+}
+
+Shape random_shape(TestModel& model) {
+  Shape shape(model.between(1, 4));
+  for (int64_t& extent : shape) extent = model.pick({1, 2, 3, 4, 5, 7});
+  shape[model.between(0, std::ssize(shape) - 1)] = model.between(1, 150);
+  return shape;
+}
+
+NodeId random_conv(TestModel& model, const Shape& image, int64_t outputs, const Conv& conv) {
+  const Element element = random_element(model);
+  const Shape filter{outputs, conv.window.y.size, conv.window.x.size, image[3] / conv.groups};
+  Element weights = like(model, element, 0.01F);
+  if (weights.quantized() && outputs > 1 && model.chance(60)) {
+    weights = {DType::kI8, {{}, std::vector<int32_t>(outputs)}};
+    for (int64_t i = 0; i < outputs; ++i) {
+      weights.quant.scales.push_back(random_bytes(model, 0.01F).quant.scale());
+    }
+  }
+  const int64_t depth = element_count(filter) / outputs;
+  const Element result = like(model, element, 0.05F * std::sqrt(static_cast<float>(depth)));
+  return model.add(
+      conv, {model.input(image, element), model.constant(filter, weights), model.constant({outputs})},
+      result);
+}
+
+Window random_window(TestModel& model, const Shape& image, bool dilates = true) {
+  return {random_slide(model, image[1], dilates), random_slide(model, image[2], dilates)};
+}
+
+TEST_P(Operators, Convolution) {
+  for_each_seed(120, [](TestModel& model) {
+    const int64_t groups = model.pick({1, 1, 1, 2, 3});
+    const Shape image = random_image(model, groups * model.between(1, 13));
+    const Conv conv{model.chance(25) ? Window{} : random_window(model, image), groups};
+    expect_conforms(model, {random_conv(model, image, groups * model.between(1, 11), conv)}, 1);
+  });
+}
+
+TEST_P(Operators, Depthwise) {
+  for_each_seed(120, [](TestModel& model) {
+    const Shape image = random_image(model, model.between(2, 19));
+    const Conv conv{random_window(model, image), image[3]};
+    expect_conforms(model, {random_conv(model, image, image[3] * model.pick({1, 1, 1, 2}), conv)}, 1);
+  });
+}
+
+TEST_P(Operators, LargeConvolutionsGiveTheSameBitsOnAnyThreads) {
+  const Slide same{3, 1, 1, 1, 1};
+  const Slide halving{3, 2, 1, 0, 1};
+  const std::vector<std::tuple<Shape, int64_t, Conv>> cases = {
+      {{1, 67, 131, 3}, 10, {{halving, halving}}}, {{1, 45, 53, 12}, 9, {{same, same}}},
+      {{1, 61, 70, 24}, 20, {}},                   {{1, 7, 7, 200}, 100, {}},
+      {{1, 1, 1, 700}, 301, {}},                   {{1, 90, 150, 6}, 6, {{same, same}, 6}},
+      {{1, 91, 99, 9}, 9, {{halving, halving}, 9}}};
+  for (unsigned seed = 0; seed < 4 * cases.size(); ++seed) {
+    SCOPED_TRACE(seed);
+    TestModel model(seed);
+    const auto& [image, outputs, conv] = cases[seed / 4];
+    expect_conforms(model, {random_conv(model, image, outputs, conv)}, 1, model.pick({2, 3, 7}));
+  }
+}
+
+// The bias cancels the true sum to within a byte, so an error of 1 in any sum shows.
+TEST_P(Operators, IntegerSumsAreExactForExtremeValues) {
+  for_each_seed(60, [](TestModel& model) {
+    const int64_t channels = 12;
+    const int64_t groups = model.pick<int64_t>({1, channels});
+    const Element weight_type = model.pick(
+        {quantized(1, 0), quantized(1, 0, DType::kU8), quantized(1, 255, DType::kU8)});
+    const Tensor filter({weight_type, {channels, 3, 3, channels / groups}});
+    for (uint8_t& w : filter.values<uint8_t>()) w = model.pick<uint8_t>({0, 127, 128, 129, 255});
+    const Element input_type = quantized(1, model.pick({-128, 0, 127}));
+    const Tensor image({input_type, {1, 3, 40, channels}});
+    std::ranges::fill(image.values<int8_t>(), model.pick<int8_t>({-128, 127}));
+
+    const std::vector<double> weights = filter.reals();
+    const int64_t depth = std::ssize(weights) / channels;
+    std::vector<double> bias(channels, 5);
+    for (int64_t i = 0; i < std::ssize(weights); ++i) bias[i / depth] -= weights[i] * image.reals()[0];
+    const NodeId sums = model.add(
+        Conv{{{3}, {3}}, groups},
+        {model.input(image), model.constant(filter),
+         model.constant(Tensor::from_reals({{DType::kI32}, {channels}}, bias))},
+        quantized(1, 0));
+    const Graph graph = model.finish({sums});
+    const Result result = run(*make_cpu_backend(*GetParam()), graph, model.inputs());
+    for (const StepInfo& step : result.steps) EXPECT_EQ(step.reason, "");
+    EXPECT_EQ(result.outputs[0].integers(), std::vector<int64_t>(38 * channels, 5));
+  });
+}
+
+TEST_P(Operators, MatMul) {
+  for_each_seed(60, [](TestModel& model) {
+    const Element element = random_element(model);
+    const int64_t depth = model.between(1, 40);
+    const int64_t columns = model.between(1, 70);
+    const NodeId a = model.input({model.pick({1, 3}), 2, model.between(1, 20), depth}, element);
+    const Shape right = model.pick<Shape>({{depth, columns}, {2, depth, columns}});
+    std::vector<NodeId> inputs{a, model.chance(50) ? model.constant(right, like(model, element))
+                                                   : model.input(right, like(model, element))};
+    if (model.chance(50)) inputs.push_back(model.constant({columns}));
+    expect_conforms(model, {model.add(MatMul{}, inputs, like(model, element, 0.6F))}, 1);
+  });
+}
+
+TEST_P(Operators, Pool) {
+  for_each_seed(100, [](TestModel& model) {
+    const Shape image = random_image(model, model.between(1, 9));
+    const Element element = random_element(model);
+    const Window window =
+        model.chance(15) ? Window{{image[1]}, {image[2]}} : random_window(model, image, false);
+    const Pool pool{model.pick({PoolKind::kMax, PoolKind::kAverage}), window};
+    const Element result = model.chance(70) ? element : like(model, element);
+    expect_conforms(model, {model.add(pool, {model.input(image, element)}, result)}, 1);
+  });
+}
+
+TEST_P(Operators, Resize) {
+  for_each_seed(80, [](TestModel& model) {
+    const Shape image = random_image(model, model.between(1, 9));
+    const auto sampling = [&](int64_t input) {
+      const int64_t extent = model.chance(30) ? 2 * input : model.between(1, 50);
+      const double step = static_cast<double>(input) / static_cast<double>(extent);
+      return Sampling{extent, step, model.chance(50) ? 0 : step / 2 - 0.5};
+    };
+    const Resize resize{
+        model.pick({Interpolation::kFloor, Interpolation::kCeil, Interpolation::kLinear}),
+        sampling(image[1]), sampling(image[2])};
+    const Element element = random_element(model);
+    expect_conforms(model, {model.add(resize, {model.input(image, element)}, element)}, 1);
+  });
+}
+
+TEST_P(Operators, Unary) {
+  for (int kind = 0; kind <= static_cast<int>(UnaryKind::kCeil); ++kind) {
+    const Unary unary{static_cast<UnaryKind>(kind), 0.2F, 0.7F};
+    for (const double spread : {1e-3, 1.0, 8.0, 80.0}) {
+      SCOPED_TRACE(std::string(name_of(unary.kind)) + " within " + std::to_string(spread));
+      TestModel model;
+      const Element bytes = quantized(static_cast<float>(spread / 128), 3);
+      expect_conforms(model,
+                      {model.add(unary, {model.input({3, 67}, {}, spread)}),
+                       model.add(unary, {model.input({777}, bytes)}, quantized(0.02F, -9))},
+                      0);
+    }
+  }
+}
+
+TEST_P(Operators, UnaryOnSpecialValues) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  for (const UnaryKind kind : {UnaryKind::kClamp, UnaryKind::kSigmoid, UnaryKind::kTanh,
+                               UnaryKind::kExp, UnaryKind::kLog, UnaryKind::kErf}) {
+    SCOPED_TRACE(name_of(kind));
+    TestModel model;
+    const std::array values{0.0, 1.0, -1.0, 200.0, -200.0, kInfinity, -kInfinity, std::nan("")};
+    const NodeId x = model.input(Tensor::from_reals({{}, {8}}, values));
+    expect_conforms(model, {model.add(Unary{kind, 0, 6}, {x})}, 0);
+  }
+}
+
+TEST_P(Operators, Binary) {
+  for_each_seed(200, [](TestModel& model) {
+    const Shape shape = random_shape(model);
+    const Element element = random_element(model);
+    const auto operand = [&](bool may_be_constant) {
+      Shape own = shape;
+      for (int64_t& extent : own) extent = model.chance(25) ? 1 : extent;
+      if (model.chance(20)) own.erase(own.begin());
+      return may_be_constant && model.chance(60) ? model.constant(own, like(model, element))
+                                                 : model.input(own, like(model, element));
+    };
+    const bool first = model.chance(50);
+    const Binary binary{model.pick({BinaryKind::kAdd, BinaryKind::kSub, BinaryKind::kMul,
+                                    BinaryKind::kMin, BinaryKind::kMax, BinaryKind::kPrelu,
+                                    element.quantized() ? BinaryKind::kAdd : BinaryKind::kDiv})};
+    expect_conforms(model, {model.add(binary, {operand(first), operand(!first)}, like(model, element))},
+                    1);
+  });
+}
+
+TEST_P(Operators, Convert) {
+  for_each_seed(60, [](TestModel& model) {
+    const auto any = [&] { return model.chance(25) ? Element{DType::kF16} : random_element(model); };
+    const Element from = model.chance(15) ? Element{model.pick({DType::kU8, DType::kI8})} : any();
+    const NodeId x = model.input(random_shape(model), from, model.pick({1e-6, 5.0, 6e4}));
+    expect_conforms(model, {model.add(Convert{}, {x}, any())}, 0);
+  });
+}
+
+TEST_P(Operators, ReduceAndSoftmax) {
+  for_each_seed(150, [](TestModel& model) {
+    const Element element = random_element(model);
+    NodeId x = model.input(random_shape(model), element, 30);
+    x = model.add(Transpose{model.permutation(model.type(x).rank())}, {x});
+    Axes axes = model.permutation(model.type(x).rank());
+    axes.resize(model.between(1, std::ssize(axes)));
+    const Reduce reduce{
+        model.pick({ReduceKind::kSum, ReduceKind::kMean, ReduceKind::kMax, ReduceKind::kMin}), axes};
+    const Element probability = element.quantized() ? quantized(1.0F / 256, -128) : element;
+    expect_conforms(model,
+                    {model.add(reduce, {x}, like(model, element)),
+                     model.add(Softmax{axes[0], model.pick({1.0F, 0.5F})}, {x}, probability)},
+                    1);
+  });
+}
+
+TEST_P(Operators, Transpose) {
+  for_each_seed(200, [](TestModel& model) {
+    Shape shape = random_shape(model);
+    shape[model.between(0, std::ssize(shape) - 1)] = model.pick({2, 3, 4, 17, 70});
+    const Element element{model.pick({DType::kU8, DType::kI16, DType::kI32, DType::kF64})};
+    expect_conforms(
+        model, {model.add(Transpose{model.permutation(shape.size())}, {model.input(shape, element)})},
+        0);
+  });
+}
+
+}  // namespace
+}  // namespace ferrule::testing
