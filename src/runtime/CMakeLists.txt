@@ -1,5 +1,5 @@
-find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
+find_package(Threads REQUIRED)
 ferrule_module(runtime
   SOURCES arena.cc placement.cc plan.cc thread_pool.cc
   USES graph
-  LINKS ${PTHREADPOOL_LIBRARY})
+  LINKS Threads::Threads)

@@ -56,15 +56,15 @@ void Plan::run(Tensors inputs, Tensors outputs, ThreadPool& pool, std::span<doub
   for (size_t i = 0; i < outputs.size(); ++i) addresses_[output(i)] = outputs[i].data();
   std::byte* const scratch = memory_.get() + arena_bytes_;
 
+  ThreadPool::Burst burst(pool);
   for (size_t i = 0; i < steps_.size(); ++i) {
     const Clock::time_point start = step_ms.empty() ? Clock::time_point{} : Clock::now();
-    pool.for_each(steps_[i]->tasks(), [&, &step = *steps_[i]](int64_t task, int thread) {
+    burst.for_each(steps_[i]->tasks(), [&, &step = *steps_[i]](int64_t task, int thread) {
       step.run(task, {addresses_.data(), scratch + thread * scratch_bytes_});
     });
     if (step_ms.empty()) continue;
     step_ms[i] = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   }
-  pool.rest();
 }
 
 }  // namespace ferrule

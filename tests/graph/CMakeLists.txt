@@ -1,0 +1,1 @@
+ferrule_test(graph SOURCES builder_test.cc tensor_test.cc USES testing)

@@ -1,0 +1,118 @@
+#include "passes/optimize.h"
+
+#include <gmock/gmock.h>
+
+#include "ops/conv.h"
+#include "ops/elementwise.h"
+#include "ops/matmul.h"
+#include "ops/movement.h"
+#include "ops/pool.h"
+#include "ops/reduce.h"
+#include "support/model.h"
+
+namespace ferrule::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using enum BinaryKind;
+
+class Optimize : public ::testing::Test {
+ protected:
+  /// The operators that are left, after checking that the result has not changed.
+  std::vector<std::string_view> optimized(const std::vector<NodeId>& outputs) {
+    Graph graph = model.finish(outputs);
+    const Result before = run_reference(graph, model.inputs());
+    optimize(graph);
+    const Result after = run_reference(graph, model.inputs());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      EXPECT_TRUE(agrees(after.outputs[i], before.outputs[i], 0));
+    }
+    std::vector<std::string_view> names;
+    for (const Node& node : graph.nodes) {
+      const auto* unary = node.op.as<Unary>();
+      if (node.op) names.push_back(unary ? name_of(unary->kind) : node.op.name());
+    }
+    return names;
+  }
+
+  NodeId conv(NodeId x, const Element& weights = {}) {
+    return model.add(Conv{{{3}, {3}}}, {x, model.constant({4, 3, 3, model.shape(x)[3]}, weights),
+                                        model.constant({4})});
+  }
+  NodeId binary(BinaryKind kind, NodeId a, NodeId b) { return model.add(Binary{kind}, {a, b}); }
+  NodeId to_nchw(NodeId x) { return model.add(Transpose{{0, 3, 1, 2}}, {x}); }
+  NodeId to_nhwc(NodeId x) { return model.add(Transpose{{0, 2, 3, 1}}, {x}); }
+  NodeId convert(NodeId x, const Element& element) { return model.add(Convert{}, {x}, element); }
+  NodeId relu6_gate(NodeId x) {
+    return model.add(Unary::clamp(0, 6), {binary(kAdd, x, model.scalar(3))});
+  }
+
+  TestModel model;
+  NodeId image = model.input({1, 9, 8, 3}, {}, 4);
+};
+
+TEST_F(Optimize, FoldsBatchNormAndPadIntoAConvolution) {
+  NodeId x = to_nchw(conv(model.add(Pad{{0, 1, 0, 0}, {0, 2, 1, 0}}, {image})));
+  x = binary(kDiv, binary(kSub, x, model.constant({4, 1, 1})), model.constant({4, 1, 1}));
+  x = binary(kAdd, model.constant({1, 4, 1, 1}), binary(kMul, x, model.scalar(3)));
+  EXPECT_THAT(optimized({to_nhwc(x)}), ElementsAre("Conv"));
+}
+
+TEST_F(Optimize, LeavesAScaleThatVariesByPosition) {
+  EXPECT_THAT(optimized({binary(kMul, conv(image), model.constant({6, 1}))}),
+              ElementsAre("Conv", "Binary"));
+}
+
+TEST_F(Optimize, LeavesZeroPaddingBeforeAMaximum) {
+  const NodeId padded = model.add(Pad{{0, 1, 1, 0}, {0, 1, 1, 0}}, {image});
+  EXPECT_THAT(optimized({model.add(Pool{PoolKind::kMax, {{2}, {2}}}, {padded})}),
+              ElementsAre("Pad", "Pool"));
+}
+
+TEST_F(Optimize, CancelsTransposesAcrossBranches) {
+  const NodeId x = to_nchw(image);
+  const NodeId left = model.add(Slice::along(model.shape(x), 1, {1, 2}), {x});
+  NodeId y = model.add(Concat{1}, {left, model.add(Softmax{1}, {x})});
+  y = binary(kMul, y, model.add(Reduce{ReduceKind::kMean, {2, 3}}, {y}));
+  EXPECT_THAT(optimized({to_nhwc(y)}),
+              ElementsAre("Slice", "Softmax", "Concat", "Reduce", "Binary"));
+}
+
+TEST_F(Optimize, RecognizesGatesInEachSpelling) {
+  const NodeId x = image;
+  const NodeId hard_sigmoid = model.add(Unary{UnaryKind::kHardSigmoid, 1.0F / 6, 0.5F}, {x});
+  EXPECT_THAT(optimized({binary(kMul, model.add(Unary{UnaryKind::kSigmoid}, {x}), x),
+                         binary(kMul, x, hard_sigmoid),
+                         binary(kDiv, binary(kMul, x, relu6_gate(x)), model.scalar(6)),
+                         binary(kMul, x, binary(kMul, relu6_gate(x), model.scalar(0.16666667)))}),
+              ::testing::UnorderedElementsAre("silu", "hard_swish", "hard_swish", "hard_swish"));
+}
+
+TEST_F(Optimize, MergesReluAndMinIntoOneClamp) {
+  EXPECT_THAT(optimized({binary(kMin, model.add(Unary::clamp(0), {image}), model.scalar(2))}),
+              ElementsAre("clamp"));
+}
+
+TEST_F(Optimize, TurnsQuantizeDequantizePairsIntoQuantizedOperators) {
+  const Element bytes = quantized(0x1p-4F, -3);
+  NodeId x = conv(convert(convert(image, bytes), {}), quantized(0x1p-8F, 0));
+  x = convert(convert(model.add(Unary::clamp(0, 6), {to_nchw(x)}), bytes), {});
+  x = convert(binary(kMul, x, model.add(Unary{UnaryKind::kSigmoid}, {x})), bytes);
+  EXPECT_THAT(optimized({to_nhwc(x)}), ElementsAre("Convert", "Conv", "Lookup"));
+}
+
+TEST_F(Optimize, MakesAFullyConnectedLayerAConvolution) {
+  const NodeId product = model.add(MatMul{}, {image, model.constant({3, 5})});
+  EXPECT_THAT(optimized({model.add(Unary::clamp(0), {binary(kAdd, product, model.constant({5}))})}),
+              ElementsAre("Reshape", "Conv", "clamp", "Reshape"));
+}
+
+TEST_F(Optimize, RejoinsASplit) {
+  const auto rows = [&](Range range) {
+    return model.add(Slice::along(model.shape(image), 1, range), {image});
+  };
+  EXPECT_THAT(optimized({model.add(Concat{1}, {rows({0, 4}), rows({4, 5})})}), ElementsAre());
+}
+
+}  // namespace
+}  // namespace ferrule::testing

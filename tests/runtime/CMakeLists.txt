@@ -1,0 +1,1 @@
+ferrule_test(runtime SOURCES arena_test.cc thread_pool_test.cc USES runtime)
