@@ -2,8 +2,8 @@
 # everything else under build/.
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config libhwy-dev libpthreadpool-dev libfmt-dev \
-  libprotozero-dev libflatbuffers-dev flatbuffers-compiler libcli11-dev nlohmann-json3-dev \
-  libtomlplusplus-dev libzip-dev libturbojpeg0-dev libjpeg-dev libpng-dev libstb-dev libexif-dev
+  libprotozero-dev libcli11-dev nlohmann-json3-dev libtomlplusplus-dev libzip-dev libjpeg-dev \
+  libpng-dev libstb-dev libexif-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev librapidcheck-dev
 CROSS_PACKAGES := cmake ninja-build g++-aarch64-linux-gnu qemu-user
 SYSROOT_PACKAGES := libfmt-dev libfmt9 libhwy-dev libhwy1 libpthreadpool-dev libpthreadpool0 \

@@ -44,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     args = parse_arguments()
     races: list[Race] = []
-    failed = False
+    skipped = False
     for path in args.models:
         print(f"Timing {path.name}", file=sys.stderr)
         try:
@@ -58,11 +58,11 @@ def main() -> int:
             )
         except (UnsupportedError, ValueError, OSError) as error:
             print(f"Skipped {path.name}: {error}", file=sys.stderr)
-            failed = True
+            skipped = True
     if races:
         print(report.as_text(races))
         args.json.write_text(json.dumps(report.as_json(races), indent=2) + "\n")
-    return int(failed)
+    return int(skipped or any(Ferrule.name in result.failures for result in races))
 
 
 if __name__ == "__main__":

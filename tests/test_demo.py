@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.slow
-def test_detr_finds_the_skier_and_her_skis(ferrule, zoo, tmp_path):
+def test_detr_finds_the_skier_and_the_skis(ferrule, zoo, tmp_path):
     model, labels = tmp_path / "detr.onnx", tmp_path / "labels.txt"
     subprocess.run([sys.executable, "-m", "examples.demo", model, labels], cwd=ROOT, check=True)
     photo = zoo / "data/coco_val128/images/000000000785.jpg"
