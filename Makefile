@@ -1,12 +1,12 @@
 # Each target installs what it needs and finds missing: Debian packages on the system, and
 # everything else under build/.
 
-BUILD_PACKAGES := g++ cmake ninja-build pkg-config libhwy-dev libpthreadpool-dev libfmt-dev \
+BUILD_PACKAGES := g++ cmake ninja-build pkg-config libhwy-dev libfmt-dev libflatbuffers-dev \
   libprotozero-dev libcli11-dev nlohmann-json3-dev libtomlplusplus-dev libzip-dev libjpeg-dev \
   libpng-dev libstb-dev libexif-dev
-TEST_PACKAGES := libgtest-dev libgmock-dev librapidcheck-dev
+TEST_PACKAGES := libgtest-dev libgmock-dev
 CROSS_PACKAGES := cmake ninja-build g++-aarch64-linux-gnu qemu-user
-SYSROOT_PACKAGES := libfmt-dev libfmt9 libhwy-dev libhwy1 libpthreadpool-dev libpthreadpool0 \
+SYSROOT_PACKAGES := libfmt-dev libfmt9 libhwy-dev libhwy1 \
   libgtest-dev libgmock-dev
 
 SYSTEM_PYTHON ?= /usr/bin/python3

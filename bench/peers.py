@@ -68,11 +68,14 @@ class OnnxRuntime(Peer):
     """Fully optimized, or node by node as the file is written."""
 
     name, package, suffixes = "ONNX Runtime", "onnxruntime", (".onnx",)
+    settings: ClassVar[dict[str, str]] = {}
 
     def __init__(self, model: Path, inputs: Tensors, threads: int, reference: bool = False) -> None:
         import onnxruntime as ort
 
         options = ort.SessionOptions()
+        for key, value in self.settings.items():
+            options.add_session_config_entry(key, value)
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         if reference:

@@ -1,8 +1,6 @@
 function(ferrule_add_folders)
   foreach(folder IN LISTS ARGN)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
-      add_subdirectory(src/${folder})
-    endif()
+    add_subdirectory(src/${folder})
   endforeach()
 endfunction()
 

@@ -28,20 +28,13 @@ int thread_count(const SessionOptions& options) {
   return options.threads > 0 ? options.threads : std::min(available_cores(), kMaxThreads);
 }
 
-/// "?x3x224x224".
-std::string spell(const Shape& declared) {
-  std::vector<std::string> extents;
-  for (const int64_t n : declared) extents.push_back(n == kUnbound ? "?" : std::to_string(n));
-  return declared.empty() ? to_string(declared) : fmt::format("{}", fmt::join(extents, "x"));
-}
-
 void require_fit(const InputSpec& spec, const Shape& shape) {
   const auto fits = [](int64_t declared, int64_t given) {
     return declared == kUnbound ? given > 0 : given == declared;
   };
   require(std::ranges::equal(spec.shape, shape, fits),
           "input '{}' has the shape {}, but the model takes {}", spec.name, to_string(shape),
-          spell(spec.shape));
+          declared_to_string(spec.shape));
 }
 
 std::vector<NamedType> types_of(const Graph& graph, const std::vector<Port>& ports) {
@@ -81,7 +74,7 @@ std::vector<Shape> resolve_shapes(const Model& model, const std::map<std::string
       if (!shape.empty() && shape[0] == kUnbound) shape[0] = 1;
       require(std::ranges::count(shape, kUnbound) == 0,
               "input '{}' is {}, with extents unbound: give its shape", spec.name,
-              spell(spec.shape));
+              declared_to_string(spec.shape));
     }
     require_fit(spec, shape);
   }

@@ -1,5 +1,7 @@
 #include "formats/model.h"
 
+#include <fmt/format.h>
+
 #include <string_view>
 
 #include "base/error.h"
@@ -8,6 +10,12 @@
 #include "formats/tflite/model.h"
 
 namespace ferrule {
+
+std::string declared_to_string(const Shape& shape) {
+  std::vector<std::string> extents;
+  for (const int64_t n : shape) extents.push_back(n == kUnbound ? "?" : std::to_string(n));
+  return shape.empty() ? to_string(shape) : fmt::format("{}", fmt::join(extents, "x"));
+}
 
 std::shared_ptr<const Model> load_model(const std::filesystem::path& path) {
   const Blob file = read_file(path);

@@ -13,6 +13,9 @@ namespace ferrule {
 
 inline constexpr int64_t kUnbound = -1;
 
+/// "?x3x224x224", for a shape that may have kUnbound extents.
+std::string declared_to_string(const Shape& shape);
+
 /// An input as the file declares it.
 struct InputSpec {
   std::string name;

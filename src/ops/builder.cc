@@ -12,14 +12,10 @@ LayerId Builder::begin_layer(std::string name, std::string op) {
   const auto layer = static_cast<LayerId>(graph_.layers.size());
   graph_.layers.push_back({std::move(name), std::move(op)});
   layers_ = {layer};
-  importing_ = true;
   return layer;
 }
 
-void Builder::work_for(std::vector<LayerId> layers) {
-  layers_ = std::move(layers);
-  importing_ = false;
-}
+void Builder::work_for(std::vector<LayerId> layers) { layers_ = std::move(layers); }
 
 NodeId Builder::input(std::string name, TensorType type) {
   const NodeId node = append({.type = std::move(type)});
@@ -74,7 +70,9 @@ void Builder::finish() {
   graph_.compact();
   for (Layer& layer : graph_.layers) layer.folded = true;
   for (const Node& node : graph_.nodes) {
+    if (node.layers.empty()) continue;
     for (const LayerId layer : node.layers) graph_.layers[layer].folded = false;
+    graph_.layers[node.layers.front()].macs += node.op.macs(graph_.input_types(node), node.type);
   }
 }
 
@@ -94,7 +92,6 @@ NodeId Builder::apply(Node node) {
   if (constants.size() == node.inputs.size()) {
     return constant(node.op.evaluate(constants, node.type));
   }
-  if (importing_) graph_.layers.back().macs += node.op.macs(graph_.input_types(node), node.type);
   node.layers = layers_;
   return append(std::move(node));
 }

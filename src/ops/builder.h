@@ -36,8 +36,8 @@ class Builder {
   NodeId reshape(NodeId node, const Shape& shape);
   NodeId transpose(NodeId node, const Axes& permutation);
 
-  /// Ends an import: drops what reaches no output, and records the layers that have no node as
-  /// folded. Earlier ids are void afterwards.
+  /// Ends an import: drops what reaches no output, records the layers that have no node as folded,
+  /// and counts the others' multiply-accumulates. Earlier ids are void afterwards.
   void finish();
 
   const Node& operator[](NodeId node) const { return graph_[node]; }
@@ -50,7 +50,6 @@ class Builder {
 
   Graph& graph_;
   std::vector<LayerId> layers_;
-  bool importing_ = false;
 };
 
 }  // namespace ferrule

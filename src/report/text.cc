@@ -23,10 +23,6 @@ std::string milliseconds(double ms) { return fmt::format("{:.{}f} ms", ms, ms < 
 
 /// Its name, dtype, shape and quantization.
 std::vector<std::string> cells_of(const NamedType& tensor) {
-  std::vector<std::string> extents;
-  for (const int64_t extent : tensor.type.shape) {
-    extents.push_back(extent == kUnbound ? "?" : std::to_string(extent));
-  }
   const Quantization& quant = tensor.type.quant();
   std::string quantization;
   if (quant.per_channel()) {
@@ -35,7 +31,7 @@ std::vector<std::string> cells_of(const NamedType& tensor) {
     quantization = fmt::format("scale {:g}, zero point {}", quant.scale(), quant.zero_point());
   }
   return {tensor.name, std::string(name_of(tensor.type.dtype())),
-          extents.empty() ? "scalar" : fmt::format("{}", fmt::join(extents, "x")), quantization};
+          declared_to_string(tensor.type.shape), quantization};
 }
 
 /// A table of facts that begins with what ran where.

@@ -13,7 +13,7 @@ std::string_view pick(Enum value, const char* const (&names)[kCount]) {
 
 /// Of the steps that work for a layer, the highest by this order describes it.
 auto prominence(const StepInfo& step, LayerId layer) {
-  return std::tuple(!step.reason.empty(), step.layers.front() == layer, !step.only_copies);
+  return std::tuple(!step.reason.empty(), step.layers.front() == layer, !step.auxiliary);
 }
 
 }  // namespace

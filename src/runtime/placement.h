@@ -25,7 +25,8 @@ struct StepInfo {
   std::string layout;
   std::string reason;           ///< Why it is not on the requested backend's own kernels.
   std::vector<LayerId> layers;  ///< Its time is charged to the first.
-  bool only_copies = false;     ///< It names a layer's kernel only if no other step does.
+  /// It only moves or converts data, so it names a layer's kernel only if no other step does.
+  bool auxiliary = false;
 };
 
 /// Where one layer of the user's file ran.

@@ -217,6 +217,16 @@ TEST_P(Operators, Binary) {
   });
 }
 
+TEST_P(Operators, BoundsPerChannel) {
+  for_each_seed(20, [](TestModel& model) {
+    const Element element = random_bytes(model, 0.03F);
+    const NodeId x = model.input(random_image(model, 6), element);
+    const Binary bound{model.pick({BinaryKind::kMin, BinaryKind::kMax})};
+    expect_conforms(
+        model, {model.add(bound, {x, model.constant({6}, random_element(model), 5)}, element)}, 0);
+  });
+}
+
 TEST_P(Operators, Convert) {
   for_each_seed(60, [](TestModel& model) {
     const auto any = [&] { return model.chance(25) ? Element{DType::kF16} : random_element(model); };

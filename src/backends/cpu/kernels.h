@@ -25,6 +25,8 @@ inline constexpr DType kByteType = DType::kI8;
 #endif
 
 inline constexpr int64_t kWord = 4;
+/// The bound on an integer sum and on its bias, so that together they fit 32 bits.
+inline constexpr int64_t kMaxSum = (int64_t{1} << 30) - 1;
 inline constexpr int64_t kScratchSlack = 128;
 
 struct Rows {
@@ -55,11 +57,12 @@ struct PackArgs {
 };
 
 /// Turns a sum into an output, by output channel: `sum + bias` for floats, and for bytes
-/// `round((sum + initial) * scale + bias)`; then clamps. Arrays are padded to whole panels.
+/// `round((sum + initial) * scale + bias) + zero`; then clamps. Arrays are padded to whole panels.
 struct Finish {
   const float* bias = nullptr;
   const float* scale = nullptr;
   const int32_t* initial = nullptr;
+  int16_t zero = 0;
   float low = 0;
   float high = 0;
 };
@@ -116,8 +119,8 @@ struct Operand {
   int64_t repeat = 0;
 };
 
-/// With a and b less their zero points, a quantized result is
-/// `round(product * a * b + a_scale * a + b_scale * b + offset)`.
+/// With a and b less their zero points, a quantized result is `zero` plus the rounded
+/// `a * a_scale + b * b_scale`, or `a * b * product`.
 struct StageConstants {
   float alpha = 0;
   float beta = 0;
@@ -126,7 +129,7 @@ struct StageConstants {
   float product = 0;
   float a_scale = 0;
   float b_scale = 0;
-  float offset = 0;
+  int16_t zero = 0;
   uint8_t table[256] = {};
 };
 
@@ -217,6 +220,8 @@ struct Kernels {
   Kernel<StageArgs> (*binary_f32)(BinaryKind);  ///< Gives null for kPow.
   Kernel<StageArgs> sum_i8;
   Kernel<StageArgs> product_i8;
+  Kernel<StageArgs> min_i8;
+  Kernel<StageArgs> max_i8;
   Kernel<StageArgs> lookup;
   Kernel<StageArgs> quantize;
   Kernel<StageArgs> dequantize;

@@ -128,6 +128,18 @@ Outcome read_native_bytes(Patch& patch) {
   return patch.replacing({patch.id()}).add(root.op, inputs, root.type.element);
 }
 
+/// Rounding keeps the order of numbers, so a constant bound may as well be quantized beforehand.
+Outcome quantize_bound(Patch& patch) {
+  const auto* binary = patch.as<Binary>(patch.id());
+  if (!binary || (binary->kind != BinaryKind::kMin && binary->kind != BinaryKind::kMax)) return {};
+  const Element& element = patch.root().type.element;
+  const NodeId bound = patch.input(1);
+  if (!is_native(element) || patch.element(patch.input(0)) != element) return {};
+  if (!patch[bound].constant || patch.element(bound) == element) return {};
+  Builder& builder = patch.replacing({patch.id()});
+  return builder.add(*binary, {patch.input(0), builder.convert(bound, element)}, element);
+}
+
 /// An operator with no kernel for its types -> the same in float32, between conversions.
 Outcome compute_in_float(Patch& patch) {
   const Node& root = patch.root();
@@ -180,7 +192,7 @@ void lower(Graph& graph) {
   rewrite(graph, {FERRULE_RULE(drop_identity), FERRULE_RULE(tabulate), FERRULE_RULE(pad_to_concat),
                   FERRULE_RULE(average_to_conv), FERRULE_RULE(separate_max_pool),
                   FERRULE_RULE(convert_after_picking), FERRULE_RULE(split_off_matmul_bias),
-                  FERRULE_RULE(read_native_bytes), FERRULE_RULE(compute_in_float)});
+                  FERRULE_RULE(quantize_bound), FERRULE_RULE(read_native_bytes), FERRULE_RULE(compute_in_float)});
   rewrite(graph, {FERRULE_RULE(make_fusible), FERRULE_RULE(fuse_chain)});
 }
 

@@ -1,5 +1,6 @@
 #include "backends/cpu/planner.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -12,6 +13,13 @@ namespace {
 
 View dense_view(BufferId buffer, const TensorType& type) {
   return View::of(buffer, type.shape, size_of(type.dtype()), Layout::dense(type.rank()));
+}
+
+bool only_converts(const Op& op) {
+  const auto* chain = op.as<Chain>();
+  return chain && std::ranges::all_of(chain->stages, [](const Stage& stage) {
+           return stage.op.as<Convert>() || stage.op.as<Lookup>();
+         });
 }
 
 }  // namespace
@@ -73,7 +81,7 @@ void Planner::add_step(std::unique_ptr<Step> step, std::string kernel, const Vie
 void Planner::copy(const View& from, const View& to) {
   if (from.same_elements(to) || element_count(from.shape) == 0) return;
   StepInfo info = describe("copy", to);
-  info.only_copies = true;
+  info.auxiliary = true;
   plan_.add_step(std::make_unique<CopyStep>(kernels_, from, to), std::move(info),
                  std::array{from.buffer, to.buffer});
 }
@@ -113,7 +121,8 @@ StepInfo Planner::describe(std::string kernel, const View& output) const {
   return {.backend = "cpu",
           .kernel = std::move(kernel),
           .layout = to_string(output),
-          .layers = node().layers};
+          .layers = node().layers,
+          .auxiliary = only_converts(node().op)};
 }
 
 }  // namespace ferrule::cpu

@@ -27,7 +27,7 @@ bool sums_fit(const Quantization& input, const Tensor& filter, const Tensor& bia
     const auto bound = static_cast<double>(bounds[c]);
     const double scale = double{input.scale()} * filter.type().quant().scale(c);
     const double largest = (std::max(bound, 1.0) * scale + std::abs(biases[c])) / result.scale();
-    if (!(bound < kLimit && largest < kLimit)) return false;
+    if (!(bounds[c] <= kMaxSum && largest < kLimit)) return false;
   }
   return true;
 }

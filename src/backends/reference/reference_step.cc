@@ -54,7 +54,7 @@ void add_reference_step(Plan& plan, const Graph& graph, const Node& node,
                  .layout = "dense",
                  .reason = std::move(reason),
                  .layers = node.layers,
-                 .only_copies = node.op.moved_inputs() > 0},
+                 .auxiliary = node.op.moved_inputs() > 0},
                 uses);
 }
 

@@ -32,11 +32,6 @@ class Importer {
       builder_.work_for({layer});
       with_context(graph_.describe(layer), [&] { add(nodes_[layer]); });
     }
-    // The builder counts these only for layers that are built in the file's order.
-    for (const Node& node : graph_.nodes) {
-      if (!node.op) continue;
-      graph_.layers[node.layers.front()].macs += node.op.macs(graph_.input_types(node), node.type);
-    }
     for (const ValueInfoProto& output : model_.graph.outputs) {
       with_context(fmt::format("output '{}'", output.name), [&] { add_output(output); });
     }

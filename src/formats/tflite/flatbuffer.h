@@ -1,17 +1,16 @@
 #pragma once
 
-#include <bit>
+#include <flatbuffers/flatbuffers.h>
+
 #include <cstdint>
 #include <cstring>
 #include <span>
 #include <string>
 #include <vector>
 
-// A FlatBuffers reader that checks every access, so it needs no schema to verify the file against.
+// Reads FlatBuffers by field number and verifies each field as it is read, so it needs no schema.
 
 namespace ferrule::tflite {
-
-static_assert(std::endian::native == std::endian::little);
 
 /// The bytes of a file, and an allowance for what is copied out of them.
 class FlatBuffer {
@@ -21,21 +20,15 @@ class FlatBuffer {
   /// Throws unless the range is within the file.
   std::span<const std::byte> view(int64_t start, int64_t size) const;
 
-  template <class T>
-  T load(int64_t position) const {
-    T value;
-    std::memcpy(&value, view(position, sizeof(T)).data(), sizeof(T));
-    return value;
-  }
-
-  /// Where the offset that is stored at `position` points.
-  int64_t follow(int64_t position) const { return position + load<uint32_t>(position); }
-
-  /// Accounts for a copy. Offsets can share their target, so a small file could ask for any number.
-  void spend(int64_t size);
-
  private:
+  friend class Table;
+
+  void check(bool verified) const;
+  /// Accounts for a copy. Offsets can share their target, so a small file could ask for any number.
+  void spend(size_t size);
+
   std::span<const std::byte> bytes_;
+  flatbuffers::Verifier verifier_;
   int64_t allowance_;
 };
 
@@ -43,14 +36,15 @@ class FlatBuffer {
 /// so do all the fields of an absent table.
 class Table {
  public:
-  static Table root(FlatBuffer& file) { return {file, file.follow(0)}; }
+  static Table root(FlatBuffer& file);
 
-  bool has(int field) const { return find(field) != kAbsent; }
+  bool has(int field) const { return table_ != nullptr && table_->CheckField(slot(field)); }
 
   template <class T>
   T scalar(int field, T otherwise = {}) const {
-    const int64_t position = find(field);
-    return position == kAbsent ? otherwise : file_->load<T>(position);
+    if (!has(field)) return otherwise;
+    file_->check(table_->VerifyField<T>(file_->verifier_, slot(field), 1));
+    return read<T>(table_->GetAddressOf(slot(field)));
   }
   int32_t integer(int field) const { return scalar<int32_t>(field); }
   uint8_t byte(int field) const { return scalar<uint8_t>(field); }
@@ -59,36 +53,41 @@ class Table {
   /// A vector of `Stored`.
   template <class Stored, class Result = Stored>
   std::vector<Result> list(int field) const {
-    const Items items = copied_items(field, sizeof(Stored));
-    std::vector<Result> result(items.count);
-    for (int64_t i = 0; i < items.count; ++i) {
-      result[i] = file_->load<Stored>(items.start + i * int64_t{sizeof(Stored)});
+    const std::span<const std::byte> stored = items(field, sizeof(Stored));
+    file_->spend(stored.size());
+    std::vector<Result> result;
+    for (size_t at = 0; at < stored.size(); at += sizeof(Stored)) {
+      result.push_back(read<Stored>(&stored[at]));
     }
     return result;
   }
 
   std::string string(int field) const;
   /// A vector of bytes, in place.
-  std::span<const std::byte> bytes(int field) const;
+  std::span<const std::byte> bytes(int field) const { return items(field, 1); }
   Table table(int field) const;
   std::vector<Table> tables(int field) const;
 
  private:
-  static constexpr int64_t kAbsent = -1;
+  /// The table that the offset stored at `offset` points to; an absent one, for null.
+  Table(FlatBuffer& file, const void* offset);
 
-  struct Items {
-    int64_t start = 0;
-    int64_t count = 0;
-  };
+  static flatbuffers::voffset_t slot(int field) {
+    return flatbuffers::FieldIndexToOffset(static_cast<flatbuffers::voffset_t>(field));
+  }
 
-  Table(FlatBuffer& file, int64_t position) : file_(&file), position_(position) {}
+  /// Real files do not always align their 64-bit numbers.
+  template <class T>
+  static T read(const void* address) {
+    T value;
+    std::memcpy(&value, address, sizeof value);
+    return flatbuffers::EndianScalar(value);
+  }
 
-  int64_t find(int field) const;
-  Items items(int field) const;
-  Items copied_items(int field, int64_t item_size) const;
+  std::span<const std::byte> items(int field, size_t item_size) const;
 
   FlatBuffer* file_;
-  int64_t position_;
+  const flatbuffers::Table* table_ = nullptr;
 };
 
 }  // namespace ferrule::tflite

@@ -49,9 +49,10 @@ inline bool copy_triples(const CopyArgs args) {
 }
 
 /// Pixels of `kWays` channels into one row for each channel; or just the first, in a strided slice.
-template <class T, int kWays>
+template <class D, int kWays>
 bool copy_deinterleaved(const CopyArgs args) {
-  constexpr hn::ScalableTag<T> kTag;
+  using T = hn::TFromD<D>;
+  constexpr D kTag;
   constexpr int64_t kSize = sizeof(T);
   constexpr int64_t kCount = hn::MaxLanes(kTag);
   const bool all_channels = args.rows.count == kWays && args.rows.input == kSize;
@@ -79,9 +80,10 @@ bool copy_deinterleaved(const CopyArgs args) {
 }
 
 /// One row for each channel into pixels of `kWays` channels.
-template <class T, int kWays>
+template <class D, int kWays>
 bool copy_interleaved(const CopyArgs args) {
-  constexpr hn::ScalableTag<T> kTag;
+  using T = hn::TFromD<D>;
+  constexpr D kTag;
   constexpr int64_t kSize = sizeof(T);
   constexpr int64_t kCount = hn::MaxLanes(kTag);
   const int64_t channels = args.columns.count;
@@ -136,13 +138,18 @@ bool copy_transposed(const CopyArgs args) {
   return true;
 }
 
+template <class D>
+bool copy_few_channels(const CopyArgs& args) {
+  return copy_interleaved<D, 2>(args) || copy_interleaved<D, 3>(args) ||
+         copy_interleaved<D, 4>(args) || copy_deinterleaved<D, 2>(args) ||
+         copy_deinterleaved<D, 3>(args) || copy_deinterleaved<D, 4>(args);
+}
+
 template <class T>
 bool copy_shuffled(const CopyArgs& args) {
-  return args.size == sizeof(T) &&
-         (copy_interleaved<T, 2>(args) || copy_interleaved<T, 3>(args) ||
-          copy_interleaved<T, 4>(args) || copy_deinterleaved<T, 2>(args) ||
-          copy_deinterleaved<T, 3>(args) || copy_deinterleaved<T, 4>(args) ||
-          copy_transposed<T>(args));
+  return args.size == sizeof(T) && (copy_few_channels<hn::ScalableTag<T>>(args) ||
+                                    copy_few_channels<hn::Full128<T>>(args) ||
+                                    copy_transposed<T>(args));
 }
 
 /// Item by item. `kSize` is the item's size, or 0 for any.

@@ -23,15 +23,14 @@ struct FloatMath {
   static constexpr int kChannels = 1;  ///< In a plane.
   static constexpr int kVectors = 3;   ///< In a tile: what the registers hold.
 
-  static HWY_INLINE Sum start(const Finish& finish, int channel) {
-    return splat(finish.bias[channel]);
-  }
+  static HWY_INLINE Sum start(const Finish& /*finish*/, int /*channel*/) { return hn::Zero(kF32); }
   static HWY_INLINE Input input(const std::byte* from) { return load(kF32, from); }
   static HWY_INLINE Sum add(Sum sum, Input x, I32 weight) {
     return hn::MulAdd(x, hn::BitCast(kF32, weight), sum);
   }
-  static HWY_INLINE I32 output(const Sum* sums, const Finish& finish, int /*channel*/) {
-    return hn::BitCast(kI32, clamp(sums[0], splat(finish.low), splat(finish.high)));
+  static HWY_INLINE I32 output(const Sum* sums, const Finish& finish, int channel) {
+    const F32 biased = sums[0] + splat(finish.bias[channel]);
+    return hn::BitCast(kI32, clamp(biased, splat(finish.low), splat(finish.high)));
   }
 };
 
@@ -51,7 +50,7 @@ struct ByteMath {
     const auto at = [&](int i) HWY_ATTR {
       return requantize(sums[i], splat(finish.scale[channel + i]), splat(finish.bias[channel + i]));
     };
-    return hn::BitCast(kI32, clamp(transpose_bytes(narrow(at(0), at(1), at(2), at(3))), finish));
+    return hn::BitCast(kI32, clamp(transpose_bytes(narrow(at(0), at(1), at(2), at(3), finish.zero)), finish));
   }
 };
 

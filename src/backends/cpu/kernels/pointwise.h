@@ -83,40 +83,42 @@ Kernel<StageArgs> find_binary(BinaryKind kind) {
   return nullptr;
 }
 
-/// Rounds a number that is about to be saturated to a byte, however large it is.
-HWY_INLINE I32 round_for_byte(F32 x) { return round_to_int(hn::Min(x, splat(256))); }
-
-/// Applies `function` to the bytes of two operands as floats, and rounds its results to bytes.
+/// Applies `function` to two operands less their zero points, and rounds its results to bytes.
 template <class Function>
 HWY_INLINE void zip_bytes(const StageArgs& args, Function function) {
+  const F32 a_zero = splat(args.constants->a_zero);
+  const F32 b_zero = splat(args.constants->b_zero);
+  const int16_t zero = args.constants->zero;
   zip(args, kBytes, [&](Bytes a, Bytes b) HWY_ATTR {
     const I32 x = hn::BitCast(kI32, a);
     const I32 y = hn::BitCast(kI32, b);
     const auto at = [&](I32 p, I32 q) HWY_ATTR {
-      return round_for_byte(function(hn::ConvertTo(kF32, p), hn::ConvertTo(kF32, q)));
+      const F32 exact = function(hn::ConvertTo(kF32, p) - a_zero, hn::ConvertTo(kF32, q) - b_zero);
+      return round_to_int(hn::Min(exact, splat(256)));
     };
     return transpose_bytes(narrow(
         at(byte_of_word<0>(x), byte_of_word<0>(y)), at(byte_of_word<1>(x), byte_of_word<1>(y)),
-        at(byte_of_word<2>(x), byte_of_word<2>(y)), at(byte_of_word<3>(x), byte_of_word<3>(y))));
+        at(byte_of_word<2>(x), byte_of_word<2>(y)), at(byte_of_word<3>(x), byte_of_word<3>(y)), zero));
   });
 }
 
 inline void sum_i8(const StageArgs& args) {
-  const StageConstants& c = *args.constants;
-  const F32 a_scale = splat(c.a_scale);
-  const F32 b_scale = splat(c.b_scale);
-  const F32 offset = splat(c.offset - c.a_zero * c.a_scale - c.b_zero * c.b_scale);
-  zip_bytes(args, [&](F32 a, F32 b)
-                      HWY_ATTR { return hn::MulAdd(a, a_scale, hn::MulAdd(b, b_scale, offset)); });
+  const F32 a_scale = splat(args.constants->a_scale);
+  const F32 b_scale = splat(args.constants->b_scale);
+  zip_bytes(args, [&](F32 a, F32 b) HWY_ATTR { return hn::MulAdd(a, a_scale, b * b_scale); });
 }
 
 inline void product_i8(const StageArgs& args) {
-  const F32 a_zero = splat(args.constants->a_zero);
-  const F32 b_zero = splat(args.constants->b_zero);
   const F32 product = splat(args.constants->product);
-  const F32 offset = splat(args.constants->offset);
-  zip_bytes(args, [&](F32 a, F32 b)
-                      HWY_ATTR { return hn::MulAdd((a - a_zero) * (b - b_zero), product, offset); });
+  zip_bytes(args, [&](F32 a, F32 b) HWY_ATTR { return a * b * product; });
+}
+
+inline void min_i8(const StageArgs& args) {
+  zip(args, kBytes, [](Bytes a, Bytes b) HWY_ATTR { return hn::Min(a, b); });
+}
+
+inline void max_i8(const StageArgs& args) {
+  zip(args, kBytes, [](Bytes a, Bytes b) HWY_ATTR { return hn::Max(a, b); });
 }
 
 inline void lookup(const StageArgs& args) {
@@ -129,7 +131,7 @@ inline constexpr hn::Rebind<Byte, decltype(kF32)> kByteLanes;
 /// Divides by `alpha`, as the formats specify, since a reciprocal would break ties another way.
 inline void quantize(const StageArgs& args) {
   const F32 scale = splat(args.constants->alpha);
-  const I32 zero = hn::Set(kI32, static_cast<int32_t>(args.constants->offset));
+  const I32 zero = hn::Set(kI32, args.constants->zero);
   map(args, kF32, kByteLanes, [&](F32 x) HWY_ATTR {
     const F32 steps = hn::IfThenZeroElse(hn::IsNaN(x), clamp(x / scale, splat(-256), splat(256)));
     return hn::DemoteTo(kByteLanes, round_to_int(steps) + zero);

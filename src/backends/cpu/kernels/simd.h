@@ -118,21 +118,20 @@ HWY_INLINE I32 round_to_int(F32 x) {
 #endif
 }
 
-/// Saturates to bytes. Each 128-bit block holds its four lanes of a, then those of b, c and d.
-HWY_INLINE Bytes narrow(I32 a, I32 b, I32 c, I32 d) {
+/// Adds `zero` and saturates to bytes. Each 128-bit block holds its four lanes of a, then those of
+/// b, c and d.
+HWY_INLINE Bytes narrow(I32 a, I32 b, I32 c, I32 d, int16_t zero) {
+  constexpr hn::ScalableTag<int16_t> kI16;
+  const auto pair = [&](I32 first, I32 second) HWY_ATTR {
+    return hn::SaturatedAdd(hn::ReorderDemote2To(kI16, first, second), hn::Set(kI16, zero));
+  };
 #if FERRULE_AVX512
-  return {_mm512_packus_epi16(_mm512_packs_epi32(a.raw, b.raw), _mm512_packs_epi32(c.raw, d.raw))};
+  return {_mm512_packus_epi16(pair(a, b).raw, pair(c, d).raw)};
 #elif FERRULE_AVX2
-  return {_mm256_packus_epi16(_mm256_packs_epi32(a.raw, b.raw), _mm256_packs_epi32(c.raw, d.raw))};
-#elif FERRULE_NEON
-  return Bytes(vqmovn_high_s16(vqmovn_s16(vqmovn_high_s32(vqmovn_s32(a.raw), b.raw)),
-                               vqmovn_high_s32(vqmovn_s32(c.raw), d.raw)));
+  return {_mm256_packus_epi16(pair(a, b).raw, pair(c, d).raw)};
 #else
   constexpr hn::Half<decltype(kBytes)> kHalf;
-  constexpr hn::Half<decltype(kHalf)> kQuarter;
-  return hn::Combine(kBytes,
-                     hn::Combine(kHalf, hn::DemoteTo(kQuarter, d), hn::DemoteTo(kQuarter, c)),
-                     hn::Combine(kHalf, hn::DemoteTo(kQuarter, b), hn::DemoteTo(kQuarter, a)));
+  return hn::Combine(kBytes, hn::DemoteTo(kHalf, pair(c, d)), hn::DemoteTo(kHalf, pair(a, b)));
 #endif
 }
 

@@ -35,6 +35,8 @@ extern constinit const Kernels kKernels{
     .binary_f32 = find_binary,
     .sum_i8 = sum_i8,
     .product_i8 = product_i8,
+    .min_i8 = min_i8,
+    .max_i8 = max_i8,
     .lookup = lookup,
     .quantize = quantize,
     .dequantize = dequantize,

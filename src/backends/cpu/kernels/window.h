@@ -18,11 +18,11 @@ struct WeightedSum {
         bias(splat(args.finish.bias[plane])),
         low(splat(args.finish.low)),
         high(splat(args.finish.high)) {}
-  HWY_INLINE F32 first(F32 x) const { return next(bias, x, 0); }
+  HWY_INLINE F32 first(F32 x) const { return x * splat(weights[0]); }
   HWY_INLINE F32 next(F32 sum, F32 x, int64_t tap) const {
     return hn::MulAdd(x, splat(weights[tap]), sum);
   }
-  HWY_INLINE F32 finish(F32 sum) const { return clamp(sum, low, high); }
+  HWY_INLINE F32 finish(F32 sum) const { return clamp(sum + bias, low, high); }
 };
 
 template <class T>
@@ -103,7 +103,7 @@ inline void depthwise_i8(const WindowArgs& shared) {
           }
         }
         const auto at = [&](int j) HWY_ATTR { return requantize(sums[j], scale, bias); };
-        const Bytes result = clamp(narrow(at(0), at(1), at(2), at(3)), args.finish);
+        const Bytes result = clamp(narrow(at(0), at(1), at(2), at(3), args.finish.zero), args.finish);
         store(hn::BitCast(kI32, result), kI32, output + x * kWord, args.width - x);
       }
     }

@@ -10,11 +10,10 @@
 namespace ferrule::cpu {
 namespace {
 
-inline int64_t tune(const char* n, int64_t d) { const char* v = getenv(n); return v ? atol(v) : d; }
 /// A task's input is read once for each panel, so it should stay in the second-level cache.
-const int64_t kInputBytes = tune("T_IN", 128) << 10;
+constexpr int64_t kInputBytes = 128 << 10;
 /// A panel's output should still be in the first-level cache for the epilogue.
-const int64_t kOutputBytes = tune("T_OUT", 16) << 10;
+constexpr int64_t kOutputBytes = 16 << 10;
 
 /// Any convolution, as a GEMM over a run of output pixels, taken row after row as one line.
 ///
@@ -91,15 +90,15 @@ class ConvStep final : public Step {
     const int64_t panels = std::ssize(weights_.panels);
     const int64_t cached = std::min(kInputBytes / (planes() * slabs() * kWord) - halo(),
                                     kOutputBytes / (panel_planes_ * kWord));
-    // Every run packs its halo again, so runs are no shorter than that.
-    const int64_t longest = std::max({cached, tune("T_HALO", 2) * halo(), tune("T_MIN", 2) * tile});
+    // Every run packs its halo again, so runs are well longer than that.
+    const int64_t longest = std::max({cached, 2 * halo(), 2 * tile});
     const int64_t workers = useful_threads(images * ceil_div(pixels, kernels_.lanes) * panels *
                                                kernels_.panel * weights_.panels[0].depth,
                                            threads);
     int64_t runs = ceil_div(pixels, longest);
     // Threads take pixels of their own while there are enough, since each then finds its part of
     // the input in its own cache; otherwise they take output channels.
-    const bool by_pixels = pixels >= tune("T_PIX", 3) * tile * workers || panels < workers;
+    const bool by_pixels = pixels >= 3 * tile * workers || panels < workers;
     if (by_pixels) runs = round_up(runs, workers);
     pixels_ = Split(pixels, runs, pixels >= 8 * tile * runs ? tile : kernels_.lanes);
     panels_ = Split(panels, by_pixels ? 1 : workers);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "base/arithmetic.h"
@@ -35,7 +36,8 @@ Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_
       program_(planner.kernels(), std::span(op.epilogue).subspan(clamp_ ? 1 : 0),
                clamp_ ? op.epilogue.front().result : op.conv_result,
                planner.graph().input_types(planner.node())),
-      output_(planner.allocate_planes()) {
+      output_(planner.allocate_planes()),
+      zero_(static_cast<int16_t>(op.conv_result.quant.zero_point())) {
   const Layout planes = Layout::planes(op.conv_result.dtype);
   const int64_t plane_bytes = output_.shape[1] * output_.shape[2] * kWord;
   for (const size_t operand : program_.operands()) {
@@ -51,9 +53,15 @@ Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_
   scale_.resize(padded);
   initial_.resize(padded);
   for (int64_t c = 0; c < std::ssize(bias); ++c) {
-    bias_[c] = static_cast<float>(bias[c] / result.scale() + result.zero_point());
-    scale_[c] = static_cast<float>(double{input.scale()} * weights.scale(c) / result.scale());
-    if (!weight_sums.empty()) initial_[c] = -input.zero_point() * weight_sums[c];
+    // As much of the bias as can be joins the integer sum, where it is exact.
+    const double unit = double{input.scale()} * weights.scale(c);
+    double whole = 0;
+    if (!weight_sums.empty()) {
+      whole = std::clamp<double>(std::rint(bias[c] / unit), -kMaxSum, kMaxSum);
+      initial_[c] = static_cast<int32_t>(whole) - input.zero_point() * weight_sums[c];
+    }
+    bias_[c] = static_cast<float>((bias[c] - whole * unit) / result.scale());
+    scale_[c] = static_cast<float>(unit / result.scale());
   }
 }
 
@@ -69,7 +77,7 @@ Finish Epilogue::finish(int64_t first) const {
   const Unary clamp = clamp_.value_or(output_.blocking
                                           ? Unary::clamp(ByteLimits::min(), ByteLimits::max())
                                           : Unary::clamp(-Unary::kInfinity));
-  return {&bias_[first], &scale_[first], &initial_[first], clamp.alpha, clamp.beta};
+  return {&bias_[first], &scale_[first], &initial_[first], zero_, clamp.alpha, clamp.beta};
 }
 
 void Epilogue::apply(const Tile& tile, const Workspace& workspace) const {

@@ -16,6 +16,8 @@ enum class StageKind : uint8_t {
   kBinary,
   kByteSum,
   kByteProduct,
+  kByteMin,
+  kByteMax,
   kLookup,
   kQuantize,
   kDequantize,
@@ -42,6 +44,8 @@ std::optional<StageKind> classify(const Op& op, Types inputs, const Element& res
     if (is_native(a) && is_native(b) && is_native(result)) {
       if (kind == BinaryKind::kAdd || kind == BinaryKind::kSub) return StageKind::kByteSum;
       if (kind == BinaryKind::kMul) return StageKind::kByteProduct;
+      if (kind == BinaryKind::kMin && a == b && a == result) return StageKind::kByteMin;
+      if (kind == BinaryKind::kMax && a == b && a == result) return StageKind::kByteMax;
     }
   }
   return {};
@@ -63,7 +67,7 @@ Choice choose(const Kernels& kernels, const Op& op, Types inputs, const Element&
                .product = a.scale() * b.scale() / scale,
                .a_scale = a.scale() / scale,
                .b_scale = b.scale() / scale,
-               .offset = static_cast<float>(result.quant.zero_point())};
+               .zero = static_cast<int16_t>(result.quant.zero_point())};
 
   switch (classify(op, inputs, result).value()) {
     case StageKind::kUnary: {
@@ -77,6 +81,8 @@ Choice choose(const Kernels& kernels, const Op& op, Types inputs, const Element&
       if (op.as<Binary>()->kind == BinaryKind::kSub) constants.b_scale *= -1;
       return {kernels.sum_i8, name_of(op.as<Binary>()->kind)};
     case StageKind::kByteProduct: return {kernels.product_i8, "mul"};
+    case StageKind::kByteMin: return {kernels.min_i8, "min"};
+    case StageKind::kByteMax: return {kernels.max_i8, "max"};
     case StageKind::kLookup:
       std::memcpy(constants.table, op.as<Lookup>()->table.data(), sizeof constants.table);
       return {kernels.lookup, "table"};

@@ -11,9 +11,8 @@
 namespace ferrule::cpu {
 namespace {
 
-inline int64_t tune(const char* n, int64_t d) { const char* v = getenv(n); return v ? atol(v) : d; }
 /// The packed input of a task, which with its output should fit the first-level cache.
-const int64_t kPackedBytes = tune("T_WIN", 16) << 10;
+constexpr int64_t kPackedBytes = 16 << 10;
 
 /// The part that depthwise convolution and pooling share. A task takes a band of rows of a few
 /// planes, and packs it with its padding, one slab for each phase of the columns.
