@@ -35,7 +35,8 @@ Element like(TestModel& model, const Element& element, float scale = 0.03F) {
 }
 
 Shape random_image(TestModel& model, int64_t channels) {
-  return {model.pick({1, 1, 1, 2}), model.between(1, 14), model.between(1, 37), channels};
+  if (model.chance(10)) return {model.between(1, 2), model.between(1, 2), model.between(1, 2), channels};
+  return {model.pick({1, 1, 1, 2}), model.between(1, 24), model.between(1, 37), channels};
 }
 
 Shape random_shape(TestModel& model) {
@@ -90,6 +91,7 @@ TEST_P(Operators, LargeConvolutionsGiveTheSameBitsOnAnyThreads) {
       {{1, 67, 131, 3}, 10, {{halving, halving}}}, {{1, 45, 53, 12}, 9, {{same, same}}},
       {{1, 61, 70, 24}, 20, {}},                   {{1, 7, 7, 200}, 100, {}},
       {{1, 1, 1, 700}, 301, {}},                   {{1, 90, 150, 6}, 6, {{same, same}, 6}},
+      {{1, 70, 96, 20}, 12, {{same, same}}}, {{2, 50, 160, 5}, 17, {{halving, halving}}},
       {{1, 91, 99, 9}, 9, {{halving, halving}, 9}}};
   for (unsigned seed = 0; seed < 4 * cases.size(); ++seed) {
     SCOPED_TRACE(seed);

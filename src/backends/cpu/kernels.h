@@ -28,6 +28,8 @@ inline constexpr int64_t kWord = 4;
 /// The bound on an integer sum and on its bias, so that together they fit 32 bits.
 inline constexpr int64_t kMaxSum = (int64_t{1} << 30) - 1;
 inline constexpr int64_t kScratchSlack = 128;
+/// Output rows that a window kernel does best in multiples of.
+inline constexpr int kWindowRows = 7;
 
 struct Rows {
   std::byte* data = nullptr;
@@ -74,9 +76,15 @@ struct Correction {
 };
 
 /// A panel of output channels over a run of pixels: output o of pixel p sums, over k, weight word
-/// [k][o] times the word at `input + offsets[k] + 4 p`. The input is read in whole vectors.
+/// [k][o] times the word `offsets[k]` past that pixel's place in the input. A GEMM reads its input
+/// in whole vectors.
 struct GemmArgs {
   const std::byte* input = nullptr;
+  /// Pixels adjoin in the input, except for a gap after the first `row_left` of them and after
+  /// every `row_pixels` from then on. If there is a gap, both are whole vectors.
+  int64_t row_left = 0;
+  int64_t row_pixels = 0;
+  int64_t row_gap = 0;
   const int64_t* offsets = nullptr;
   int64_t depth = 0;
   const std::byte* weights = nullptr;
@@ -96,13 +104,16 @@ struct TapGroup {
 };
 
 /// Slides a window over packed planes, each on its own: output (y, x) combines the words at
-/// `input + y * input_row + offset + 4 x` for the offset of each tap.
+/// `input + (y * stride + tap row * dilation) * input_row + columns[tap column] + 4 x`.
 struct WindowArgs {
   Rows input;  ///< Planes, in scratch memory.
   int64_t input_row = 0;
-  const int64_t* offsets = nullptr;
-  int64_t taps = 0;
-  const float* weights = nullptr;  ///< [plane][tap], for floats.
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t tap_rows = 0;
+  int64_t tap_columns = 0;
+  const int64_t* columns = nullptr;
+  const float* weights = nullptr;  ///< [plane][tap row][tap column], for floats.
   /// For bytes, instead: the groups of plane p are those from `bounds[p]` up to `bounds[p + 1]`.
   const TapGroup* groups = nullptr;
   const int32_t* group_bounds = nullptr;
@@ -192,18 +203,24 @@ enum class WeightLimit : uint8_t {
 template <class Args>
 using Kernel = void (*)(const Args&);
 
+struct GemmKernel {
+  Kernel<GemmArgs> run;
+  int64_t panel;  ///< Output channels; a multiple of 4.
+  int64_t tile;   ///< Pixels that it does best in multiples of.
+};
+
 /// Everything that one instruction set offers.
 struct Kernels {
   const char* isa;
-  int64_t lanes;       ///< Words in a vector.
-  int64_t tile_f32;    ///< Pixels that a GEMM does best in multiples of.
-  int64_t tile_i8;
-  int64_t panel;       ///< Output channels of a GEMM; a multiple of 4.
+  int64_t lanes;  ///< Words in a vector.
   WeightLimit weight_limit;
 
   Kernel<PackArgs> pack;
-  Kernel<GemmArgs> gemm_f32;
-  Kernel<GemmArgs> gemm_i8;
+  GemmKernel gemm_f32;
+  GemmKernel gemm_i8;
+  /// For too few pixels to fill a vector: these put output channels in the lanes instead.
+  GemmKernel gemv_f32;
+  GemmKernel gemv_i8;
   Kernel<WindowArgs> depthwise_f32;
   Kernel<WindowArgs> depthwise_i8;
   Kernel<WindowArgs> max_pool_f32;

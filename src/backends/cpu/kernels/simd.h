@@ -18,7 +18,7 @@
 #define FERRULE_NEON (HWY_TARGET == HWY_NEON)
 
 /// Arrays of vectors stay in registers only if the loops over them are unrolled.
-#define FERRULE_UNROLL _Pragma("GCC unroll 16")
+#define FERRULE_UNROLL _Pragma("GCC unroll 32")
 
 HWY_BEFORE_NAMESPACE();
 namespace ferrule::cpu::FERRULE_ISA {

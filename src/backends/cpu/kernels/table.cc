@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/gemm.h"
+#include "backends/cpu/kernels/gemv.h"
 #include "backends/cpu/kernels/pack.h"
 #include "backends/cpu/kernels/pointwise.h"
 #include "backends/cpu/kernels/reduce.h"
@@ -13,13 +14,12 @@ namespace ferrule::cpu::FERRULE_ISA {
 extern constinit const Kernels kKernels{
     .isa = HWY_STR(FERRULE_ISA),
     .lanes = kLanes,
-    .tile_f32 = FloatMath::kVectors * kLanes,
-    .tile_i8 = ByteMath::kVectors * kLanes,
-    .panel = kPanel,
     .weight_limit = kWeightLimit,
     .pack = pack,
-    .gemm_f32 = gemm<FloatMath>,
-    .gemm_i8 = gemm<ByteMath>,
+    .gemm_f32 = {gemm<FloatMath>, kPanel, FloatMath::kTile},
+    .gemm_i8 = {gemm<ByteMath>, kPanel, ByteMath::kTile},
+    .gemv_f32 = {gemv_f32, kGemvPanel, 1},
+    .gemv_i8 = {gemv_i8, kGemvPanel, 1},
     .depthwise_f32 = slide<WeightedSum>,
     .depthwise_i8 = depthwise_i8,
     .max_pool_f32 = slide<Maximum<float>>,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/gemm.h"
+#include "backends/cpu/kernels/finish.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferrule::cpu::FERRULE_ISA {
@@ -10,19 +10,15 @@ struct WeightedSum {
   static constexpr auto kTag = kF32;
   const float* weights;
   F32 bias;
-  F32 low;
-  F32 high;
 
   WeightedSum(const WindowArgs& args, int64_t plane)
-      : weights(args.weights + plane * args.taps),
-        bias(splat(args.finish.bias[plane])),
-        low(splat(args.finish.low)),
-        high(splat(args.finish.high)) {}
-  HWY_INLINE F32 first(F32 x) const { return x * splat(weights[0]); }
-  HWY_INLINE F32 next(F32 sum, F32 x, int64_t tap) const {
+      : weights(args.weights + plane * args.tap_rows * args.tap_columns),
+        bias(splat(args.finish.bias[plane])) {}
+  HWY_INLINE F32 start() const { return hn::Zero(kF32); }
+  HWY_INLINE F32 add(F32 sum, F32 x, int64_t tap) const {
     return hn::MulAdd(x, splat(weights[tap]), sum);
   }
-  HWY_INLINE F32 finish(F32 sum) const { return clamp(sum + bias, low, high); }
+  HWY_INLINE F32 end(F32 sum, const Finish& finish) const { return finish_floats(sum, bias, finish); }
 };
 
 template <class T>
@@ -31,49 +27,87 @@ struct Maximum {
   using V = hn::Vec<hn::ScalableTag<T>>;
 
   Maximum(const WindowArgs& /*args*/, int64_t /*plane*/) {}
-  HWY_INLINE V first(V x) const { return x; }
-  HWY_INLINE V next(V largest, V x, int64_t /*tap*/) const { return hn::Max(x, largest); }
-  HWY_INLINE V finish(V largest) const { return largest; }
+  HWY_INLINE V start() const {
+    if constexpr (hwy::IsFloat<T>()) return hn::Neg(hn::Inf(kTag));
+    return hn::Set(kTag, hwy::LowestValue<T>());
+  }
+  HWY_INLINE V add(V largest, V x, int64_t /*tap*/) const { return hn::Max(x, largest); }
+  HWY_INLINE V end(V largest, const Finish& /*finish*/) const { return largest; }
 };
 
-/// `kRows` rows at once, so that their chains of latency overlap.
-template <int kRows, class Combine>
+/// `kRows` rows of output at once. Where the window's height and stride are known, as `kTapRows` and
+/// `kStride`, each input row is loaded once for all the outputs that need it.
+template <int kRows, int kTapRows, int kStride, class Combine>
 HWY_INLINE void slide_rows(const WindowArgs& args, const Combine& combine, const std::byte* input,
                            std::byte* output) {
   for (int64_t x = 0; x < args.width; x += kLanes) {
-    const auto at = [&](int row, int64_t tap) HWY_ATTR {
-      return load(Combine::kTag, input + row * args.input_row + x * kWord + args.offsets[tap]);
-    };
-    decltype(at(0, 0)) totals[kRows];
+    decltype(combine.start()) totals[kRows];
     FERRULE_UNROLL
-    for (int row = 0; row < kRows; ++row) totals[row] = combine.first(at(row, 0));
-    for (int64_t tap = 1; tap < args.taps; ++tap) {
-      FERRULE_UNROLL
-      for (int row = 0; row < kRows; ++row) totals[row] = combine.next(totals[row], at(row, tap), tap);
-    }
+    for (auto& total : totals) total = combine.start();
+
+    int64_t column = 0;
+    do {
+      const std::byte* top = input + args.columns[column] + x * kWord;
+      if constexpr (kTapRows == 0) {
+        for (int64_t tap = 0; tap < args.tap_rows; ++tap, top += args.dilation * args.input_row) {
+          FERRULE_UNROLL
+          for (int row = 0; row < kRows; ++row) {
+            const auto pixels = load(Combine::kTag, top + row * args.stride * args.input_row);
+            totals[row] = combine.add(totals[row], pixels, tap * args.tap_columns + column);
+          }
+        }
+      } else {
+        FERRULE_UNROLL
+        for (int y = 0; y < (kRows - 1) * kStride + kTapRows; ++y, top += args.input_row) {
+          const auto pixels = load(Combine::kTag, top);
+          FERRULE_UNROLL
+          for (int tap = y % kStride; tap < kTapRows; tap += kStride) {
+            const int row = (y - tap) / kStride;
+            if (row < 0 || row >= kRows) continue;
+            totals[row] = combine.add(totals[row], pixels, tap * args.tap_columns + column);
+          }
+        }
+      }
+    } while (++column < args.tap_columns);
+
+    std::byte* line = output + x * kWord;
     FERRULE_UNROLL
-    for (int row = 0; row < kRows; ++row) {
-      store(hn::BitCast(kI32, combine.finish(totals[row])), kI32,
-            output + (row * args.width + x) * kWord, args.width - x);
+    for (int row = 0; row < kRows; ++row, line += args.width * kWord) {
+      store(hn::BitCast(kI32, combine.end(totals[row], args.finish)), kI32, line, args.width - x);
     }
   }
 }
 
-template <class Combine>
-void slide(const WindowArgs& shared) {
-  const WindowArgs args = shared;
+template <class Combine, int kTapRows, int kStride>
+HWY_NOINLINE void slide_planes(const WindowArgs args) {
   for (int64_t plane = 0; plane < args.planes; ++plane) {
     const Combine combine(args, plane);
-    const std::byte* input = args.input.data + plane * args.input.stride;
-    std::byte* output = args.output.data + plane * args.output.stride;
+    const auto input = [&](int64_t y) {
+      return args.input.data + plane * args.input.stride + y * args.stride * args.input_row;
+    };
+    const auto output = [&](int64_t y) {
+      return args.output.data + plane * args.output.stride + y * args.width * kWord;
+    };
+    // The last few rows are done as a whole block that overlaps the one before, or else singly.
     int64_t y = 0;
-    for (; y + 4 <= args.height; y += 4) {
-      slide_rows<4>(args, combine, input + y * args.input_row, output + y * args.width * kWord);
+    for (; args.height >= kWindowRows && args.height - y > 2; y += kWindowRows) {
+      y = least(y, args.height - kWindowRows);
+      slide_rows<kWindowRows, kTapRows, kStride>(args, combine, input(y), output(y));
     }
-    for (; y < args.height; ++y) {
-      slide_rows<1>(args, combine, input + y * args.input_row, output + y * args.width * kWord);
-    }
+    for (; y < args.height; ++y) slide_rows<1, kTapRows, kStride>(args, combine, input(y), output(y));
   }
+}
+
+template <class Combine>
+void slide(const WindowArgs& args) {
+  const auto is = [&](int64_t tap_rows, int64_t stride) {
+    return args.tap_rows == tap_rows && args.stride == stride && args.dilation == 1;
+  };
+  if (is(3, 1)) return slide_planes<Combine, 3, 1>(args);
+  if (is(3, 2)) return slide_planes<Combine, 3, 2>(args);
+  if (is(5, 1)) return slide_planes<Combine, 5, 1>(args);
+  if (is(5, 2)) return slide_planes<Combine, 5, 2>(args);
+  slide_planes<Combine, 0, 0>(args);
 }
 
 /// Transposing a block of four pixels puts each channel's four taps in a word, ready for `dot`. A
@@ -89,7 +123,8 @@ inline void depthwise_i8(const WindowArgs& shared) {
     const TapGroup* end = args.groups + args.group_bounds[plane + 1];
 
     for (int64_t y = 0; y < args.height; ++y) {
-      const std::byte* input = args.input.data + plane * args.input.stride + y * args.input_row;
+      const std::byte* input =
+          args.input.data + plane * args.input.stride + y * args.stride * args.input_row;
       std::byte* output = args.output.data + plane * args.output.stride + y * args.width * kWord;
       for (int64_t x = 0; x < args.width; x += kLanes) {
         I32 sums[4] = {initial, initial, initial, initial};
@@ -103,7 +138,7 @@ inline void depthwise_i8(const WindowArgs& shared) {
           }
         }
         const auto at = [&](int j) HWY_ATTR { return requantize(sums[j], scale, bias); };
-        const Bytes result = clamp(narrow(at(0), at(1), at(2), at(3), args.finish.zero), args.finish);
+        const Bytes result = finish_bytes(at(0), at(1), at(2), at(3), args.finish);
         store(hn::BitCast(kI32, result), kI32, output + x * kWord, args.width - x);
       }
     }

@@ -31,7 +31,7 @@ std::optional<Unary> leading_clamp(const FusedConv& op) {
 
 }  // namespace
 
-Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_t> weight_sums)
+Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_t> weight_sums, int64_t panel)
     : clamp_(leading_clamp(op)),
       program_(planner.kernels(), std::span(op.epilogue).subspan(clamp_ ? 1 : 0),
                clamp_ ? op.epilogue.front().result : op.conv_result,
@@ -48,7 +48,7 @@ Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_
   const Quantization& weights = planner.input_node(1).type.quant();
   const Quantization& result = op.conv_result.quant;
   const std::vector<double> bias = planner.input_node(2).constant.value().reals();
-  const int64_t padded = round_up(std::ssize(bias), planner.kernels().panel);
+  const int64_t padded = round_up(std::ssize(bias), panel);
   bias_.resize(padded);
   scale_.resize(padded);
   initial_.resize(padded);
@@ -85,8 +85,15 @@ void Epilogue::apply(const Tile& tile, const Workspace& workspace) const {
   std::array<Operand, kMaxStages> operands;
   for (size_t i = 0; i < operands_.size(); ++i) operands[i] = locate(operands_[i], tile, workspace);
   const Rows rows = locate(output_, tile, workspace).rows;
-  program_.run(rows, operands.data(), rows, tile.planes, tile.pixels * output_.blocking.size,
-               nullptr);
+  // Tiny planes that adjoin, as in a fully connected layer, make one row.
+  const auto adjoins = [&](const Operand& operand) {
+    return operand.rows.stride == tile.pixels * kWord && (operand.repeat == 0 || tile.pixels == 1);
+  };
+  const auto used = std::span(operands).first(operands_.size());
+  const int64_t joined = adjoins({rows}) && std::ranges::all_of(used, adjoins) ? tile.planes : 1;
+  for (Operand& operand : used) operand.repeat = joined > 1 ? 0 : operand.repeat;
+  program_.run(rows, operands.data(), rows, tile.planes / joined,
+               joined * tile.pixels * output_.blocking.size, nullptr);
 }
 
 }  // namespace ferrule::cpu

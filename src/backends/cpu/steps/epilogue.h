@@ -14,8 +14,8 @@ namespace ferrule::cpu {
 class Epilogue {
  public:
   /// For the planner's current node, whose output it allocates. `weight_sums` are by output channel,
-  /// and only for bytes.
-  Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_t> weight_sums);
+  /// and only for bytes. Kernels read the constants of `panel` channels at once.
+  Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_t> weight_sums, int64_t panel);
 
   const View& output() const { return output_; }
   const std::vector<View>& operands() const { return operands_; }

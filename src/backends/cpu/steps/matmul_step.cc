@@ -27,10 +27,10 @@ class MatMulStep final : public Step {
         depth_(a.shape.back()),
         width_(output.shape.back()),
         batches_(tile_batches()),
-        zeros_(kernels.panel) {
-    const int64_t longest = std::max(kPackedBytes / (depth_ * kWord), kernels.tile_f32);
+        zeros_(kernels.gemm_f32.panel) {
+    const int64_t longest = std::max(kPackedBytes / (depth_ * kWord), kernels.gemm_f32.tile);
     columns_ = Split(width_, ceil_div(width_, longest), kernels.lanes);
-    const int64_t panels = ceil_div(rows_, kernels.panel);
+    const int64_t panels = ceil_div(rows_, kernels.gemm_f32.panel);
     const int64_t workers = useful_threads(element_count(output.shape) * depth_ / kernels.lanes, threads);
     panels_ = Split(panels, ceil_div(workers, batches_.tasks() * columns_.pieces()));
     row_bytes_ = round_up(columns_.longest() * kWord + kScratchSlack, kCacheLine);
@@ -70,15 +70,15 @@ class MatMulStep final : public Step {
                    .begin = columns_.begin(run),
                    .end = columns_.begin(run + 1)});
     for (int64_t i = panels_.begin(share), end = panels_.begin(share + 1); i < end; ++i) {
-      const int64_t row = i * kernels_.panel;
-      kernels_.gemm_f32(
+      const int64_t row = i * kernels_.gemm_f32.panel;
+      kernels_.gemm_f32.run(
           {.input = scratch,
            .offsets = offsets_.data(),
            .depth = depth_,
            .weights = a.data + i * a.stride,
            .finish = {.bias = zeros_.data(), .low = -Unary::kInfinity, .high = Unary::kInfinity},
            .output = {output.data + row * output.stride + columns_.begin(run) * kWord, output.stride},
-           .planes = std::min(kernels_.panel, rows_ - row),
+           .planes = std::min(kernels_.gemm_f32.panel, rows_ - row),
            .pixels = columns_.length(run)});
     }
   }
@@ -100,7 +100,7 @@ class MatMulStep final : public Step {
 
 void plan_matmul(Planner& planner) {
   const int rank = static_cast<int>(planner.input_node(0).type.rank());
-  const View a = planner.input_as(0, {identity_axes(rank), {rank - 2, planner.kernels().panel}});
+  const View a = planner.input_as(0, {identity_axes(rank), {rank - 2, planner.kernels().gemm_f32.panel}});
   View b = planner.input(1);
   if (b.shape.back() > 1 && b.strides.back() != kWord) {
     b = planner.input_as(1, Layout::dense(b.shape.size()));

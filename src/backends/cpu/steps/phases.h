@@ -18,6 +18,7 @@ struct Phases {
     int64_t shift;
   };
 
+  Phases() = default;
   Phases(const Slide& slide, int64_t extent) : halo((slide.reach() - 1) / slide.stride) {
     for (int64_t tap = 0; tap < slide.size; ++tap) {
       const int64_t distance = tap * slide.dilation;
@@ -28,7 +29,17 @@ struct Phases {
     }
   }
 
-  int64_t halo;  ///< The largest shift.
+  /// Instead gives each tap a copy of its own, so that nothing is shifted.
+  static Phases one_per_tap(const Slide& slide, int64_t extent) {
+    Phases phases;
+    for (int64_t tap = 0; tap < slide.size; ++tap) {
+      phases.samplers.push_back({extent, slide.source(0, tap), slide.stride});
+      phases.taps.push_back({tap, 0});
+    }
+    return phases;
+  }
+
+  int64_t halo = 0;  ///< The largest shift.
   std::vector<Sampler> samplers;
   std::vector<Tap> taps;
 };

@@ -48,13 +48,13 @@ Word take_word(Quad& rest, WeightLimit limit) {
 
 }  // namespace
 
-GemmWeights::GemmWeights(const Kernels& kernels, const Tensor& filter, int64_t groups) {
+GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width, WeightLimit limit) {
   const bool bytes = is_byte(filter.dtype());
   const int64_t per_plane = bytes ? kWord : 1;
   const int64_t outputs = filter.shape()[0];
   const int64_t taps = filter.shape()[1] * filter.shape()[2];
   const int64_t channels = filter.shape()[3];
-  const int64_t width = kernels.panel;
+  const int64_t width = panel_width;
   const auto first_channel = [&](int64_t output) { return output / (outputs / groups) * channels; };
 
   int64_t size = 0;
@@ -93,9 +93,9 @@ GemmWeights::GemmWeights(const Kernels& kernels, const Tensor& filter, int64_t g
       for (int64_t c = lead; c < lead + channels; ++c) quads[c / 4 * taps + tap][c % 4] = *weight++;
     }
     for (int32_t k = 0; k < panel.depth; ++k) {
-      put(k, take_word(quads[k], kernels.weight_limit));
+      put(k, take_word(quads[k], limit));
       while (!is_zero(quads[k])) {
-        corrections.push_back({k, std::bit_cast<int32_t>(take_word(quads[k], kernels.weight_limit))});
+        corrections.push_back({k, std::bit_cast<int32_t>(take_word(quads[k], limit))});
       }
     }
     correction_bounds.push_back(static_cast<int32_t>(corrections.size()));
@@ -103,8 +103,7 @@ GemmWeights::GemmWeights(const Kernels& kernels, const Tensor& filter, int64_t g
   correction_bounds.resize(round_up(outputs, width) + 1, correction_bounds.back());
 }
 
-DepthwiseWeights::DepthwiseWeights(const Kernels& kernels, const Tensor& filter,
-                                   std::span<const int64_t> offsets) {
+DepthwiseWeights::DepthwiseWeights(const Tensor& filter, std::span<const int64_t> offsets, WeightLimit limit) {
   if (!is_byte(filter.dtype())) {
     floats.assign(filter.values<float>().begin(), filter.values<float>().end());
     return;
@@ -131,7 +130,7 @@ DepthwiseWeights::DepthwiseWeights(const Kernels& kernels, const Tensor& filter,
       while (!std::ranges::all_of(rest, is_zero)) {
         TapGroup& group = groups.emplace_back(TapGroup{.offset = start});
         for (size_t c = 0; c < rest.size(); ++c) {
-          std::ranges::copy(take_word(rest[c], kernels.weight_limit), group.weights[c]);
+          std::ranges::copy(take_word(rest[c], limit), group.weights[c]);
         }
       }
     }

@@ -23,7 +23,7 @@ struct GemmWeights {
     int64_t depth;
   };
 
-  GemmWeights(const Kernels& kernels, const Tensor& filter, int64_t groups);
+  GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width, WeightLimit limit);
 
   std::vector<Panel> panels;
   std::shared_ptr<std::byte> words;
@@ -34,7 +34,7 @@ struct GemmWeights {
 
 struct DepthwiseWeights {
   /// `offsets` say where each tap lies in a packed plane.
-  DepthwiseWeights(const Kernels& kernels, const Tensor& filter, std::span<const int64_t> offsets);
+  DepthwiseWeights(const Tensor& filter, std::span<const int64_t> offsets, WeightLimit limit);
 
   std::vector<float> floats;
   std::vector<TapGroup> groups;

@@ -25,12 +25,12 @@ class WindowStep : public Step {
         padding_(word_of(planner.input_node(0).type.element, padding)),
         columns_(window.x, input_.shape[2]),
         width_(planner.node().type.shape[2]),
-        pitch_(width_ + columns_.halo) {
+        pitch_(round_up(width_ + columns_.halo, kernels_.lanes)) {
     const int64_t height = planner.node().type.shape[1];
     const int64_t planes = input_.shape[3];
     const int64_t phases = std::ssize(columns_.samplers);
     const int64_t fitting = (kPackedBytes / (phases * pitch_ * kWord) - rows_.reach()) / rows_.stride;
-    bands_ = Split(height, ceil_div(height, std::max(fitting + 1, 2 * rows_.reach())), 4);
+    bands_ = Split(height, ceil_div(height, std::max(fitting + 1, 2 * rows_.reach())), kWindowRows);
     slab_bytes_ = round_up(
         checked_mul(rows_.inputs_for(bands_.longest()), pitch_ * kWord) + kScratchSlack, kCacheLine);
 
@@ -76,9 +76,12 @@ class WindowStep : public Step {
       pack.target.data += slab_bytes_;
     }
     compute({.input = {workspace.scratch, plane_bytes()},
-             .input_row = rows_.stride * pitch_ * kWord,
-             .offsets = offsets_.data(),
-             .taps = std::ssize(offsets_),
+             .input_row = pitch_ * kWord,
+             .stride = rows_.stride,
+             .dilation = rows_.dilation,
+             .tap_rows = rows_.size,
+             .tap_columns = std::ssize(columns_.taps),
+             .columns = offsets_.data(),
              .planes = tile.planes,
              .height = height,
              .width = width_},
@@ -86,6 +89,7 @@ class WindowStep : public Step {
   }
 
  protected:
+  /// Of each tap in a packed plane, row by row.
   const std::vector<int64_t>& offsets() const { return offsets_; }
 
   /// Completes `args` with the weights and the output, and calls the kernel.
@@ -114,8 +118,8 @@ class DepthwiseStep final : public WindowStep {
       : WindowStep(planner, op.conv.window, 0),
         kernel_(op.conv_result.quantized() ? planner.kernels().depthwise_i8
                                            : planner.kernels().depthwise_f32),
-        weights_(planner.kernels(), planner.input_node(1).constant.value(), offsets()),
-        epilogue_(planner, op, weights_.sums) {}
+        weights_(planner.input_node(1).constant.value(), offsets(), planner.kernels().weight_limit),
+        epilogue_(planner, op, weights_.sums, kWord) {}
 
   const Epilogue& epilogue() const { return epilogue_; }
 
@@ -126,7 +130,7 @@ class DepthwiseStep final : public WindowStep {
       args.groups = weights_.groups.data();
       args.group_bounds = &weights_.group_bounds[tile.plane];
     } else {
-      args.weights = &weights_.floats[tile.plane * args.taps];
+      args.weights = &weights_.floats[tile.plane * std::ssize(offsets())];
     }
     args.finish = epilogue_.finish(tile.plane * epilogue_.output().blocking.size);
     args.output = locate(epilogue_.output(), tile, workspace).rows;

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "backends/cpu/kernels/finish.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ferrule::cpu::FERRULE_ISA {
+
+// The GEMM's contract, a pixel at a time, with four vectors of output channels as the panel.
+
+inline constexpr int64_t kGemvPanel = 4 * kLanes;
+
+/// Does `sums[v] = add(sums[v], input word, weights)` for each step of the depth.
+template <class Sum, class Add>
+HWY_INLINE void gemv_sums(const GemmArgs& args, const std::byte* input, Sum* sums, Add add) {
+  for (int64_t k = 0; k < args.depth; ++k) {
+    const I32 x = hn::Set(kI32, read_word(input + args.offsets[k]));
+    FERRULE_UNROLL
+    for (int64_t v = 0; v < 4; ++v) {
+      sums[v] = add(sums[v], x, load(kI32, args.weights + (4 * k + v) * kVectorBytes));
+    }
+  }
+}
+
+inline void gemv_f32(const GemmArgs& args) {
+  for (int64_t pixel = 0; pixel < args.pixels; ++pixel) {
+    F32 sums[4] = {hn::Zero(kF32), hn::Zero(kF32), hn::Zero(kF32), hn::Zero(kF32)};
+    gemv_sums(args, args.input + pixel * kWord, sums, [](F32 sum, I32 x, I32 weights) HWY_ATTR {
+      return hn::MulAdd(hn::BitCast(kF32, x), hn::BitCast(kF32, weights), sum);
+    });
+    float results[kGemvPanel];
+    FERRULE_UNROLL
+    for (int64_t v = 0; v < 4; ++v) {
+      const F32 bias = load(kF32, args.finish.bias + v * kLanes);
+      store(finish_floats(sums[v], bias, args.finish), kF32, results + v * kLanes);
+    }
+    const Rows output = args.output;
+    for (int64_t plane = 0, planes = args.planes; plane < planes; ++plane) {
+      std::memcpy(output.data + plane * output.stride + pixel * kWord, &results[plane], kWord);
+    }
+  }
+}
+
+/// The initial sums of a panel, with its corrections added in.
+HWY_INLINE void start_gemv(const GemmArgs& args, const std::byte* input, int32_t* sums) {
+  std::memcpy(sums, args.finish.initial, kGemvPanel * kWord);
+  for (int o = 0; o < kGemvPanel && args.corrections != nullptr; ++o) {
+    for (int32_t i = args.correction_bounds[o]; i < args.correction_bounds[o + 1]; ++i) {
+      const Correction& correction = args.corrections[i];
+      const auto* x = reinterpret_cast<const Byte*>(input + args.offsets[correction.depth_index]);
+      const auto* weights = reinterpret_cast<const int8_t*>(&correction.weights);
+      for (int c = 0; c < 4; ++c) sums[o] += x[c] * weights[c];
+    }
+  }
+}
+
+inline void gemv_i8(const GemmArgs& args) {
+  for (int64_t pixel = 0; pixel < args.pixels; ++pixel) {
+    int32_t words[kGemvPanel];
+    start_gemv(args, args.input + pixel * kWord, words);
+    I32 sums[4];
+    FERRULE_UNROLL
+    for (int64_t v = 0; v < 4; ++v) sums[v] = load(kI32, words + v * kLanes);
+    gemv_sums(args, args.input + pixel * kWord, sums, [](I32 sum, I32 x, I32 weights) HWY_ATTR {
+      return dot(sum, hn::BitCast(kBytes, x), weights);
+    });
+
+    const auto at = [&](int64_t v) HWY_ATTR {
+      return requantize(sums[v], load(kF32, args.finish.scale + v * kLanes),
+                        load(kF32, args.finish.bias + v * kLanes));
+    };
+    store(finish_bytes(at(0), at(1), at(2), at(3), args.finish), kBytes, words);
+    constexpr int64_t kBlocks = kLanes / 4;
+    const Rows output = args.output;
+    for (int64_t plane = 0, planes = args.planes; plane < planes; ++plane) {
+      std::memcpy(output.data + plane * output.stride + pixel * kWord,
+                  &words[plane % kBlocks * 4 + plane / kBlocks], kWord);
+    }
+  }
+}
+
+}  // namespace ferrule::cpu::FERRULE_ISA
+HWY_AFTER_NAMESPACE();
