@@ -94,8 +94,20 @@ def test_float16_matches_onnx_runtime_computing_in_float32(zoo, tmp_path):
 @pytest.mark.parametrize(
     ("name", "peer", "dataset", "count", "parts"),
     [
-        ("yolov8n_640_int8.tflite", LiteRt, "coco_val128", 8, [(np.s_[:, :4], MARGIN), (np.s_[:, 4:], MARGIN)]),
-        ("yolov5n_640_int8.tflite", LiteRt, "coco_val128", 8, [(np.s_[..., :4], YOLOV5N_BOX_MARGIN), (np.s_[..., 4:], MARGIN)]),
+        (
+            "yolov8n_640_int8.tflite",
+            LiteRt,
+            "coco_val128",
+            8,
+            [(np.s_[:, :4], MARGIN), (np.s_[:, 4:], MARGIN)],
+        ),
+        (
+            "yolov5n_640_int8.tflite",
+            LiteRt,
+            "coco_val128",
+            8,
+            [(np.s_[..., :4], YOLOV5N_BOX_MARGIN), (np.s_[..., 4:], MARGIN)],
+        ),
         ("mobilenet_v2_224_int8.tflite", LiteRt, "imagenet_500", 100, []),
         ("mobilenet_v2_224_qdq_int8.onnx", IntegerOnnxRuntime, "imagenet_500", 100, []),
     ],

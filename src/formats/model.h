@@ -46,7 +46,8 @@ class Model {
   virtual Graph import(std::span<const Shape> input_shapes) const = 0;
 };
 
-/// Reads a model, telling its format from its content. Errors give the cause; callers name the file.
+/// Reads a model, telling its format from its content. Errors give the cause; callers name the
+/// file.
 std::shared_ptr<const Model> load_model(const std::filesystem::path& path);
 
 }  // namespace ferrule

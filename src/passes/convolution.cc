@@ -12,9 +12,9 @@ namespace {
 
 /// Whether broadcasting `constant` against `shape` only repeats it along the outer axes.
 bool varies_by_channel_alone(const Shape& constant, const Shape& shape) {
-  return constant.empty() || (constant.size() <= shape.size() &&
-                              element_count(constant) == constant.back() &&
-                              (constant.back() == 1 || constant.back() == shape.back()));
+  return constant.empty() ||
+         (constant.size() <= shape.size() && element_count(constant) == constant.back() &&
+          (constant.back() == 1 || constant.back() == shape.back()));
 }
 
 NodeId bias_of(Builder& builder, const Node& node) {
@@ -61,7 +61,8 @@ Outcome fold_scale_and_shift(Patch& patch) {
   if (!varies_by_channel_alone(operand->shape(), producer.type.shape)) {
     return Decline{"the constant varies by position"};
   }
-  if (!std::all_of(producer.inputs.begin() + (scales ? 1 : 2), producer.inputs.end(), is_constant)) {
+  if (!std::all_of(producer.inputs.begin() + (scales ? 1 : 2), producer.inputs.end(),
+                   is_constant)) {
     return Decline{"the weights are not constant"};
   }
   if (scales && !patch.is_f32(producer.inputs[1])) return Decline{"the weights are quantized"};

@@ -12,7 +12,8 @@ namespace {
 bool per_tensor(const Element& element) { return element.quant.scales.size() == 1; }
 
 bool is_dequantize(const Patch& patch, NodeId id) {
-  return patch.as<Convert>(id) && patch.is_f32(id) && per_tensor(patch.element(patch[id].inputs[0]));
+  return patch.as<Convert>(id) && patch.is_f32(id) &&
+         per_tensor(patch.element(patch[id].inputs[0]));
 }
 
 size_t moved_inputs(const Node& node) {

@@ -80,7 +80,8 @@ ThreadPool::Burst::~Burst() {
 std::optional<uint32_t> ThreadPool::Share::take(bool from_front) {
   Range seen = range.load(std::memory_order_relaxed);
   while (seen.begin < seen.end) {
-    const Range rest = from_front ? Range{seen.begin + 1, seen.end} : Range{seen.begin, seen.end - 1};
+    const Range rest =
+        from_front ? Range{seen.begin + 1, seen.end} : Range{seen.begin, seen.end - 1};
     if (range.compare_exchange_weak(seen, rest, std::memory_order_acquire)) {
       return from_front ? seen.begin : rest.end;
     }
@@ -92,7 +93,9 @@ void ThreadPool::run(int64_t count, void* body, Call call) {
   body_ = body;
   call_ = call;
   unfinished_.store(count, std::memory_order_relaxed);
-  const auto boundary = [&](int thread) { return static_cast<uint32_t>(count * thread / threads()); };
+  const auto boundary = [&](int thread) {
+    return static_cast<uint32_t>(count * thread / threads());
+  };
   for (int i = 0; i < threads(); ++i) {
     shares_[i].range.store({boundary(i), boundary(i + 1)}, std::memory_order_release);
   }

@@ -63,15 +63,44 @@ void draw_outline(Image& image, const BoundingBox& box, int64_t dot, const Colou
   paint(image, x2 - dot, y1, x2, y2, colour);
 }
 
-/// Puts the caption's top left corner at (x, y), or as near as keeps it in the image.
-void draw_caption(Image& image, const Prediction& prediction, int64_t x, int64_t y, int64_t dot) {
-  std::string text = fmt::format("{:.32} {:.2f}", prediction.label, prediction.score);
+struct Caption {
+  std::string text;
+  Colour colour;
+  int64_t x;
+  int64_t y;
+  int64_t width;
+};
+
+/// Places a caption above its box, within the image, and a few lines lower if others are in the
+/// way.
+Caption place_caption(const Image& image, const Prediction& prediction,
+                      std::span<const Caption> placed, int64_t dot) {
+  constexpr int kMaxMoves = 3;
+  const int64_t line = kCaptionHeight * dot;
+  Caption caption{fmt::format("{:.32} {:.2f}", prediction.label, prediction.score),
+                  colour_of(prediction), 0, std::ssize(placed) * line};
   std::ranges::replace_if(
-      text, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
-  const int64_t width = (stb_easy_font_width(text.data()) + 2 * kMargin) * dot;
-  x = std::max<int64_t>(std::min(x, image.size().width - width), 0);
-  y = std::max<int64_t>(y, 0);
-  paint(image, x, y, x + width, y + kCaptionHeight * dot, colour_of(prediction));
+      caption.text, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  caption.width = (stb_easy_font_width(caption.text.data()) + 2 * kMargin) * dot;
+  if (!prediction.box) return caption;
+
+  const int64_t rightmost = image.size().width - caption.width;
+  caption.x = std::max<int64_t>(std::min<int64_t>(std::lround(prediction.box->x1), rightmost), 0);
+  caption.y = std::max<int64_t>(std::lround(prediction.box->y1) - line, 0);
+  for (int move = 0; move < kMaxMoves; ++move) {
+    const auto blocker = std::ranges::find_if(placed, [&](const Caption& other) {
+      return std::abs(other.y - caption.y) < line && other.x < caption.x + caption.width &&
+             caption.x < other.x + other.width;
+    });
+    if (blocker == placed.end() || blocker->y + 2 * line > image.size().height) break;
+    caption.y = blocker->y + line;
+  }
+  return caption;
+}
+
+void draw_caption(Image& image, Caption caption, int64_t dot) {
+  auto& [text, colour, x, y, width] = caption;
+  paint(image, x, y, x + width, y + kCaptionHeight * dot, colour);
 
   constexpr int kMaxStrokesPerGlyph = 16;
   std::vector<FontVertex> vertices(text.size() * kMaxStrokesPerGlyph * 4);
@@ -93,12 +122,12 @@ void draw_predictions(Image& image, std::span<const Prediction> predictions) {
     if (prediction.box) draw_outline(image, *prediction.box, dot, colour_of(prediction));
   }
   // Captions go over all outlines, and the best go last, so that nothing covers them.
-  const int64_t line = kCaptionHeight * dot;
-  for (int64_t i = std::ssize(predictions); i-- > 0;) {
-    const std::optional<BoundingBox>& box = predictions[i].box;
-    draw_caption(image, predictions[i], box ? std::lround(box->x1) : 0,
-                 box ? std::lround(box->y1) - line : i * line, dot);
+  std::vector<Caption> captions;
+  captions.reserve(predictions.size());
+  for (const Prediction& prediction : predictions) {
+    captions.push_back(place_caption(image, prediction, captions, dot));
   }
+  for (size_t i = captions.size(); i-- > 0;) draw_caption(image, captions[i], dot);
 }
 
 }  // namespace ferrule

@@ -35,7 +35,8 @@ Element like(TestModel& model, const Element& element, float scale = 0.03F) {
 }
 
 Shape random_image(TestModel& model, int64_t channels) {
-  if (model.chance(10)) return {model.between(1, 2), model.between(1, 2), model.between(1, 2), channels};
+  if (model.chance(10))
+    return {model.between(1, 2), model.between(1, 2), model.between(1, 2), channels};
   return {model.pick({1, 1, 1, 2}), model.between(1, 24), model.between(1, 37), channels};
 }
 
@@ -59,7 +60,8 @@ NodeId random_conv(TestModel& model, const Shape& image, int64_t outputs, const 
   const int64_t depth = element_count(filter) / outputs;
   const Element result = like(model, element, 0.05F * std::sqrt(static_cast<float>(depth)));
   return model.add(
-      conv, {model.input(image, element), model.constant(filter, weights), model.constant({outputs})},
+      conv,
+      {model.input(image, element), model.constant(filter, weights), model.constant({outputs})},
       result);
 }
 
@@ -80,7 +82,8 @@ TEST_P(Operators, Depthwise) {
   for_each_seed(120, [](TestModel& model) {
     const Shape image = random_image(model, model.between(2, 19));
     const Conv conv{random_window(model, image), image[3]};
-    expect_conforms(model, {random_conv(model, image, image[3] * model.pick({1, 1, 1, 2}), conv)}, 1);
+    expect_conforms(model, {random_conv(model, image, image[3] * model.pick({1, 1, 1, 2}), conv)},
+                    1);
   });
 }
 
@@ -88,10 +91,14 @@ TEST_P(Operators, LargeConvolutionsGiveTheSameBitsOnAnyThreads) {
   const Slide same{3, 1, 1, 1, 1};
   const Slide halving{3, 2, 1, 0, 1};
   const std::vector<std::tuple<Shape, int64_t, Conv>> cases = {
-      {{1, 67, 131, 3}, 10, {{halving, halving}}}, {{1, 45, 53, 12}, 9, {{same, same}}},
-      {{1, 61, 70, 24}, 20, {}},                   {{1, 7, 7, 200}, 100, {}},
-      {{1, 1, 1, 700}, 301, {}},                   {{1, 90, 150, 6}, 6, {{same, same}, 6}},
-      {{1, 70, 96, 20}, 12, {{same, same}}}, {{2, 50, 160, 5}, 17, {{halving, halving}}},
+      {{1, 67, 131, 3}, 10, {{halving, halving}}},
+      {{1, 45, 53, 12}, 9, {{same, same}}},
+      {{1, 61, 70, 24}, 20, {}},
+      {{1, 7, 7, 200}, 100, {}},
+      {{1, 1, 1, 700}, 301, {}},
+      {{1, 90, 150, 6}, 6, {{same, same}, 6}},
+      {{1, 70, 96, 20}, 12, {{same, same}}},
+      {{2, 50, 160, 5}, 17, {{halving, halving}}},
       {{1, 91, 99, 9}, 9, {{halving, halving}, 9}}};
   for (unsigned seed = 0; seed < 4 * cases.size(); ++seed) {
     SCOPED_TRACE(seed);
@@ -106,8 +113,8 @@ TEST_P(Operators, IntegerSumsAreExactForExtremeValues) {
   for_each_seed(60, [](TestModel& model) {
     const int64_t channels = 12;
     const int64_t groups = model.pick<int64_t>({1, channels});
-    const Element weight_type = model.pick(
-        {quantized(1, 0), quantized(1, 0, DType::kU8), quantized(1, 255, DType::kU8)});
+    const Element weight_type =
+        model.pick({quantized(1, 0), quantized(1, 0, DType::kU8), quantized(1, 255, DType::kU8)});
     const Tensor filter({weight_type, {channels, 3, 3, channels / groups}});
     for (uint8_t& w : filter.values<uint8_t>()) w = model.pick<uint8_t>({0, 127, 128, 129, 255});
     const Element input_type = quantized(1, model.pick({-128, 0, 127}));
@@ -117,12 +124,13 @@ TEST_P(Operators, IntegerSumsAreExactForExtremeValues) {
     const std::vector<double> weights = filter.reals();
     const int64_t depth = std::ssize(weights) / channels;
     std::vector<double> bias(channels, 5);
-    for (int64_t i = 0; i < std::ssize(weights); ++i) bias[i / depth] -= weights[i] * image.reals()[0];
-    const NodeId sums = model.add(
-        Conv{{{3}, {3}}, groups},
-        {model.input(image), model.constant(filter),
-         model.constant(Tensor::from_reals({{DType::kI32}, {channels}}, bias))},
-        quantized(1, 0));
+    for (int64_t i = 0; i < std::ssize(weights); ++i)
+      bias[i / depth] -= weights[i] * image.reals()[0];
+    const NodeId sums =
+        model.add(Conv{{{3}, {3}}, groups},
+                  {model.input(image), model.constant(filter),
+                   model.constant(Tensor::from_reals({{DType::kI32}, {channels}}, bias))},
+                  quantized(1, 0));
     const Graph graph = model.finish({sums});
     const Result result = run(*make_cpu_backend(*GetParam()), graph, model.inputs());
     for (const StepInfo& step : result.steps) EXPECT_EQ(step.reason, "");
@@ -214,8 +222,8 @@ TEST_P(Operators, Binary) {
     const Binary binary{model.pick({BinaryKind::kAdd, BinaryKind::kSub, BinaryKind::kMul,
                                     BinaryKind::kMin, BinaryKind::kMax, BinaryKind::kPrelu,
                                     element.quantized() ? BinaryKind::kAdd : BinaryKind::kDiv})};
-    expect_conforms(model, {model.add(binary, {operand(first), operand(!first)}, like(model, element))},
-                    1);
+    expect_conforms(
+        model, {model.add(binary, {operand(first), operand(!first)}, like(model, element))}, 1);
   });
 }
 
@@ -231,7 +239,9 @@ TEST_P(Operators, BoundsPerChannel) {
 
 TEST_P(Operators, Convert) {
   for_each_seed(60, [](TestModel& model) {
-    const auto any = [&] { return model.chance(25) ? Element{DType::kF16} : random_element(model); };
+    const auto any = [&] {
+      return model.chance(25) ? Element{DType::kF16} : random_element(model);
+    };
     const Element from = model.chance(15) ? Element{model.pick({DType::kU8, DType::kI8})} : any();
     const NodeId x = model.input(random_shape(model), from, model.pick({1e-6, 5.0, 6e4}));
     expect_conforms(model, {model.add(Convert{}, {x}, any())}, 0);
@@ -246,7 +256,8 @@ TEST_P(Operators, ReduceAndSoftmax) {
     Axes axes = model.permutation(model.type(x).rank());
     axes.resize(model.between(1, std::ssize(axes)));
     const Reduce reduce{
-        model.pick({ReduceKind::kSum, ReduceKind::kMean, ReduceKind::kMax, ReduceKind::kMin}), axes};
+        model.pick({ReduceKind::kSum, ReduceKind::kMean, ReduceKind::kMax, ReduceKind::kMin}),
+        axes};
     const Element probability = element.quantized() ? quantized(1.0F / 256, -128) : element;
     expect_conforms(model,
                     {model.add(reduce, {x}, like(model, element)),
@@ -261,8 +272,8 @@ TEST_P(Operators, Transpose) {
     shape[model.between(0, std::ssize(shape) - 1)] = model.pick({2, 3, 4, 17, 70});
     const Element element{model.pick({DType::kU8, DType::kI16, DType::kI32, DType::kF64})};
     expect_conforms(
-        model, {model.add(Transpose{model.permutation(shape.size())}, {model.input(shape, element)})},
-        0);
+        model,
+        {model.add(Transpose{model.permutation(shape.size())}, {model.input(shape, element)})}, 0);
   });
 }
 

@@ -20,8 +20,9 @@ class Planning : public ::testing::Test {
   NodeId conv(NodeId x, int64_t outputs, int64_t size = 1) {
     const Element element = model.type(x).element;
     const Slide slide{size, 1, 1, size / 2, size / 2};
-    const NodeId filter = model.constant({outputs, size, size, model.shape(x)[3]},
-                                         element.quantized() ? quantized(0x1p-10F, 0) : element, 0.2);
+    const NodeId filter =
+        model.constant({outputs, size, size, model.shape(x)[3]},
+                       element.quantized() ? quantized(0x1p-10F, 0) : element, 0.2);
     return model.add(Conv{{slide, slide}}, {x, filter, model.constant({outputs})}, element);
   }
 
@@ -39,8 +40,8 @@ class Planning : public ::testing::Test {
   NodeId split_block(NodeId x) {
     const NodeId both = silu(conv(x, 16));
     const NodeId half = channels(both, 8, 8);
-    const NodeId sum = model.add(Binary{BinaryKind::kAdd}, {half, silu(conv(half, 8, 3))},
-                                 model.type(x).element);
+    const NodeId sum =
+        model.add(Binary{BinaryKind::kAdd}, {half, silu(conv(half, 8, 3))}, model.type(x).element);
     return conv(model.add(Concat{3}, {channels(both, 0, 8), half, sum}), 8);
   }
 
@@ -65,8 +66,9 @@ TEST_F(Planning, ChannelsFirstFloatsNeedNoCopyAtAll) {
 
 TEST_F(Planning, BytesAreCopiedOnlyOnTheWayInAndOut) {
   const NodeId image = model.input({1, 10, 10, 8}, cpu::native_twin(quantized(0.05F, 0)));
-  EXPECT_THAT(kernels(split_block(image)),
-              ElementsAre("copy", "conv1x1_i8+table", "conv3x3_i8+table+add", "conv1x1_i8", "copy"));
+  EXPECT_THAT(
+      kernels(split_block(image)),
+      ElementsAre("copy", "conv1x1_i8+table", "conv3x3_i8+table+add", "conv1x1_i8", "copy"));
 }
 
 TEST_F(Planning, ResidualThenReluAndPreluAreEpilogues) {

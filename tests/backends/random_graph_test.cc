@@ -72,9 +72,10 @@ class Generator {
       case 11: return reshape(x);
       case 12: return pad(x);
       case 13:
-        return move(Pool{PoolKind::kMax,
-                         {random_slide(model_, shape[1], false), random_slide(model_, shape[2], false)}},
-                    {x});
+        return move(
+            Pool{PoolKind::kMax,
+                 {random_slide(model_, shape[1], false), random_slide(model_, shape[2], false)}},
+            {x});
       default:
         return move(Resize{Interpolation::kFloor, {2 * shape[1], 0.5}, {2 * shape[2], 0.5}}, {x});
     }

@@ -15,7 +15,9 @@ TEST(View, PlanesAreAnOddNumberOfCacheLinesApart) {
 
 TEST(View, SlicesKeepWholeGroups) {
   const View view = byte_planes({1, 8, 8, 16});
-  const auto channels = [&](Range range) { return view.sliced(Slice::along(view.shape, 3, range)); };
+  const auto channels = [&](Range range) {
+    return view.sliced(Slice::along(view.shape, 3, range));
+  };
   EXPECT_EQ(channels({8, 6}).value().offset, 2 * view.strides[3]);
   EXPECT_EQ(channels({5, 2}).value().strides[3], 1);
   EXPECT_FALSE(channels({2, 8}));

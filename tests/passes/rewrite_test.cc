@@ -31,8 +31,9 @@ TEST(Rewrite, ReportsWhyARuleDeclined) {
   const NodeId padded = model.add(Pad{{0, 1, 1, 0}, {0, 1, 1, 0}, -1}, {model.input({1, 4, 4, 2})});
   Graph graph = model.finish(
       {model.add(Conv{}, {padded, model.constant({3, 1, 1, 2}), model.constant({3})})});
-  EXPECT_THAT(rewrite(graph, {FERRULE_RULE(fold_pad)}),
-              ::testing::ElementsAre(::testing::FieldsAre("fold_pad", 1, "the padding is not zero")));
+  EXPECT_THAT(
+      rewrite(graph, {FERRULE_RULE(fold_pad)}),
+      ::testing::ElementsAre(::testing::FieldsAre("fold_pad", 1, "the padding is not zero")));
 }
 
 TEST(Rewrite, HandlesGraphsTooDeepForRecursion) {

@@ -6,4 +6,6 @@ ferrule_module(cpu
           steps/epilogue.cc steps/matmul_step.cc steps/resize_step.cc steps/stage_program.cc
           steps/views.cc steps/weights.cc steps/window_step.cc
   USES passes reference runtime)
+# Packing is most of the time that a load takes, and GCC vectorizes it only at this level.
+set_source_files_properties(steps/weights.cc PROPERTIES COMPILE_OPTIONS -O3)
 add_subdirectory(kernels)

@@ -18,8 +18,8 @@ void plan_node(Planner& planner) {
   const Op& op = node.op;
   if (const auto* conv = op.as<FusedConv>()) {
     const int64_t groups = conv->conv.groups;
-    const bool depthwise = groups > 1 && groups == node.type.shape[3] &&
-                           groups == planner.input_node(0).type.shape[3];
+    const bool depthwise =
+        groups > 1 && groups == node.type.shape[3] && groups == planner.input_node(0).type.shape[3];
     return depthwise ? plan_depthwise(planner, *conv) : plan_conv(planner, *conv);
   }
   if (const auto* chain = op.as<Chain>()) return plan_chain(planner, *chain);

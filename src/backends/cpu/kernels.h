@@ -99,7 +99,7 @@ struct GemmArgs {
 
 /// Four neighbouring taps, starting at `offset`, for each of the four channels of a plane.
 struct TapGroup {
-  int8_t weights[4][4];
+  int8_t weights[16];  ///< [channel][tap].
   int64_t offset;
 };
 

@@ -32,7 +32,8 @@ Outcome pad_to_concat(Patch& patch) {
       return builder.add(Broadcast{shape}, {value});
     };
     if (pad->before[axis] + pad->after[axis] == 0) continue;
-    result = builder.add(Concat{axis}, {border(pad->before[axis]), result, border(pad->after[axis])});
+    result =
+        builder.add(Concat{axis}, {border(pad->before[axis]), result, border(pad->after[axis])});
   }
   return result;
 }
@@ -62,7 +63,8 @@ Outcome average_to_conv(Patch& patch) {
     return builder.add(Reduce{ReduceKind::kMean, {1, 2}}, {patch.input(0)}, element);
   }
 
-  const Element ones{DType::kI8, Quantization::per_tensor(1 / static_cast<float>(window.taps()), 0)};
+  const Element ones{DType::kI8,
+                     Quantization::per_tensor(1 / static_cast<float>(window.taps()), 0)};
   const Tensor filter({ones, {image[3], window.y.size, window.x.size, 1}});
   std::ranges::fill(filter.values<int8_t>(), 1);
   const NodeId mean =
@@ -77,7 +79,8 @@ Outcome average_to_conv(Patch& patch) {
     for (const double column : columns) factors.push_back(1 / (row * column));
   }
   const Shape& shape = patch.root().type.shape;
-  const NodeId factor = builder.constant(Tensor::from_reals({{}, {shape[1], shape[2], 1}}, factors));
+  const NodeId factor =
+      builder.constant(Tensor::from_reals({{}, {shape[1], shape[2], 1}}, factors));
   return builder.add(Binary{BinaryKind::kMul}, {mean, factor}, element);
 }
 
@@ -192,7 +195,8 @@ void lower(Graph& graph) {
   rewrite(graph, {FERRULE_RULE(drop_identity), FERRULE_RULE(tabulate), FERRULE_RULE(pad_to_concat),
                   FERRULE_RULE(average_to_conv), FERRULE_RULE(separate_max_pool),
                   FERRULE_RULE(convert_after_picking), FERRULE_RULE(split_off_matmul_bias),
-                  FERRULE_RULE(quantize_bound), FERRULE_RULE(read_native_bytes), FERRULE_RULE(compute_in_float)});
+                  FERRULE_RULE(quantize_bound), FERRULE_RULE(read_native_bytes),
+                  FERRULE_RULE(compute_in_float)});
   rewrite(graph, {FERRULE_RULE(make_fusible), FERRULE_RULE(fuse_chain)});
 }
 

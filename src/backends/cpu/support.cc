@@ -21,13 +21,16 @@ namespace {
 bool sums_fit(const Quantization& input, const Tensor& filter, const Tensor& bias,
               const Quantization& result) {
   constexpr double kLimit = 0x1p31 * 0.999;
-  const std::vector<int64_t> bounds = sum_bounds(filter);
+  constexpr int64_t kLargestProduct = int64_t{255} * 255;
   const std::vector<double> biases = bias.reals();
-  for (int64_t c = 0; c < std::ssize(bounds); ++c) {
-    const auto bound = static_cast<double>(bounds[c]);
+  const int64_t depth = filter.type().count() / std::ssize(biases);
+  for (int64_t c = 0; c < std::ssize(biases); ++c) {
     const double scale = double{input.scale()} * filter.type().quant().scale(c);
-    const double largest = (std::max(bound, 1.0) * scale + std::abs(biases[c])) / result.scale();
-    if (!(bounds[c] <= kMaxSum && largest < kLimit)) return false;
+    const auto fits = [&](int64_t sum) {
+      const double largest = static_cast<double>(sum + 1) * scale + std::abs(biases[c]);
+      return sum <= kMaxSum && largest / result.scale() < kLimit;
+    };
+    if (!fits(depth * kLargestProduct) && !fits(largest_sum(filter, c))) return false;
   }
   return true;
 }
@@ -56,10 +59,10 @@ std::optional<Objection> why_no_kernel(const Graph& graph, const Node& node) {
   const auto unless = [&](bool supported, bool would_in_float) -> std::optional<Objection> {
     if (supported) return {};
     const auto* binary = op.as<Binary>();
-    return Objection{fmt::format("there is no fast kernel for {} from {}",
-                                 binary ? name_of(binary->kind) : op.name(),
-                                 types_of(inputs, node.type)),
-                     would_in_float};
+    return Objection{
+        fmt::format("there is no fast kernel for {} from {}",
+                    binary ? name_of(binary->kind) : op.name(), types_of(inputs, node.type)),
+        would_in_float};
   };
 
   if (op.as<Concat>() || op.as<Reshape>() || op.as<Reinterpret>() || op.as<Transpose>() ||
@@ -82,7 +85,8 @@ std::optional<Objection> why_no_kernel(const Graph& graph, const Node& node) {
     return unless(has_stage_kernel(op, inputs, node.type.element), !is_pow);
   }
   if (const auto* pool = op.as<Pool>()) {
-    return unless(pool->kind == PoolKind::kMax && (floats || (keeps_element && is_native(result))), true);
+    return unless(pool->kind == PoolKind::kMax && (floats || (keeps_element && is_native(result))),
+                  true);
   }
   if (const auto* resize = op.as<Resize>()) {
     return unless(floats || (resize->nearest() && keeps_element && result.quantized_byte()), true);

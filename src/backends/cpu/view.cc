@@ -51,7 +51,8 @@ bool regroup(const View& view, std::span<const int> from, std::span<const int> t
 
 Layout Layout::planes(DType dtype) {
   constexpr int kChannels = 3;
-  return {{0, kChannels, 1, 2}, is_byte(dtype) ? Blocking{kChannels, kWord} : Blocking{}, kChannels};
+  return {
+      {0, kChannels, 1, 2}, is_byte(dtype) ? Blocking{kChannels, kWord} : Blocking{}, kChannels};
 }
 
 Layout Layout::transposed(const Axes& permutation) const {

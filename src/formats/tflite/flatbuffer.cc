@@ -20,7 +20,9 @@ flatbuffers::Verifier verifier_of(std::span<const std::byte> bytes) {
 }  // namespace
 
 FlatBuffer::FlatBuffer(std::span<const std::byte> bytes)
-    : bytes_(bytes), verifier_(verifier_of(bytes)), allowance_(kCopiesAllowed * std::ssize(bytes)) {}
+    : bytes_(bytes),
+      verifier_(verifier_of(bytes)),
+      allowance_(kCopiesAllowed * std::ssize(bytes)) {}
 
 std::span<const std::byte> FlatBuffer::view(int64_t start, int64_t size) const {
   check(start >= 0 && size >= 0 && size <= std::ssize(bytes_) - start);
@@ -38,7 +40,8 @@ void FlatBuffer::spend(size_t size) {
 
 Table::Table(FlatBuffer& file, const void* offset) : file_(&file) {
   if (offset == nullptr) return;
-  file.check(file.verifier_.VerifyOffset(static_cast<const std::byte*>(offset) - file.bytes_.data()));
+  file.check(
+      file.verifier_.VerifyOffset(static_cast<const std::byte*>(offset) - file.bytes_.data()));
   table_ = flatbuffers::GetRoot<flatbuffers::Table>(offset);
   file.check(table_->VerifyTableStart(file.verifier_) && file.verifier_.EndTable());
 }

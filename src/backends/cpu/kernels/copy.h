@@ -41,7 +41,8 @@ inline bool copy_triples(const CopyArgs args) {
       U8 a;
       U8 b;
       U8 c;
-      hn::LoadInterleaved3(kU8, reinterpret_cast<const uint8_t*>(source(args, row, column)), a, b, c);
+      hn::LoadInterleaved3(kU8, reinterpret_cast<const uint8_t*>(source(args, row, column)), a, b,
+                           c);
       hn::StoreInterleaved4(a, b, c, c, kU8, reinterpret_cast<uint8_t*>(target(args, row, column)));
     });
   }
@@ -58,7 +59,8 @@ bool copy_deinterleaved(const CopyArgs args) {
   const bool all_channels = args.rows.count == kWays && args.rows.input == kSize;
   // A strided slice has nothing after its last element, so that pixel cannot be loaded whole.
   const int64_t whole_pixels = args.columns.count - (all_channels ? 0 : 1);
-  if (args.columns.input != kWays * kSize || args.columns.output != kSize || whole_pixels < kCount) {
+  if (args.columns.input != kWays * kSize || args.columns.output != kSize ||
+      whole_pixels < kCount) {
     return false;
   }
   for (int64_t row = 0; row < (all_channels ? 1 : args.rows.count); ++row) {
@@ -93,9 +95,8 @@ bool copy_interleaved(const CopyArgs args) {
     return false;
   }
   for_each_block(args.rows.count, kCount, [&](int64_t row) HWY_ATTR {
-    const auto at = [&](int64_t i) HWY_ATTR {
-      return load(kTag, source(args, row, least(i, channels - 1)));
-    };
+    const auto at = [&](int64_t i)
+                        HWY_ATTR { return load(kTag, source(args, row, least(i, channels - 1))); };
     auto* to = reinterpret_cast<T*>(target(args, row, 0));
     if constexpr (kWays == 2) hn::StoreInterleaved2(at(0), at(1), kTag, to);
     if constexpr (kWays == 3) hn::StoreInterleaved3(at(0), at(1), at(2), kTag, to);
@@ -147,9 +148,9 @@ bool copy_few_channels(const CopyArgs& args) {
 
 template <class T>
 bool copy_shuffled(const CopyArgs& args) {
-  return args.size == sizeof(T) && (copy_few_channels<hn::ScalableTag<T>>(args) ||
-                                    copy_few_channels<hn::Full128<T>>(args) ||
-                                    copy_transposed<T>(args));
+  return args.size == sizeof(T) &&
+         (copy_few_channels<hn::ScalableTag<T>>(args) || copy_few_channels<hn::Full128<T>>(args) ||
+          copy_transposed<T>(args));
 }
 
 /// Item by item. `kSize` is the item's size, or 0 for any.

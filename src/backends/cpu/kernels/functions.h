@@ -26,7 +26,8 @@ HWY_INLINE F32 quick_exp(F32 x) {
   const F32 biased = hn::MulAdd(x, splat(1.44269504F), rounder);
   const F32 rest = hn::NegMulAdd(biased - rounder, splat(0.693147181F), x);
   const F32 power = hn::BitCast(kF32, hn::ShiftLeft<23>(hn::BitCast(kI32, biased)));
-  return power * polynomial(rest, 1.0F, 0.999999707F, 0.499991495F, 0.166676362F, 0.0418979311F, 0.00829031476F);
+  return power * polynomial(rest, 1.0F, 0.999999707F, 0.499991495F, 0.166676362F, 0.0418979311F,
+                            0.00829031476F);
 }
 
 HWY_INLINE F32 natural_log(F32 x) {
@@ -39,8 +40,8 @@ HWY_INLINE F32 natural_log(F32 x) {
 HWY_INLINE F32 error_function(F32 x) {
   const F32 square = x * x;
   const F32 t = splat(1) / hn::MulAdd(hn::Abs(x), splat(0.3275911F), splat(1));
-  const F32 tail = polynomial(t, 0.0F, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F,
-                              1.061405429F);
+  const F32 tail =
+      polynomial(t, 0.0F, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
   const F32 far = hn::CopySign(hn::NegMulAdd(tail, quick_exp(hn::Neg(square)), splat(1)), x);
   const F32 near = x * polynomial(square, 1.128379167F, -0.376126389F, 0.112837917F, -0.02686617F);
   return hn::IfThenElse(square < splat(0.0625F), near, far);

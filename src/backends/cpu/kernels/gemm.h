@@ -11,7 +11,7 @@ inline constexpr int kPanel = kHas32Registers ? 8 : 4;
 struct FloatMath {
   using Sum = F32;
   using Input = F32;
-  static constexpr int kChannels = 1;  ///< In a plane.
+  static constexpr int kChannels = 1;           ///< In a plane.
   static constexpr int64_t kTile = 3 * kLanes;  ///< What the registers hold.
 
   static HWY_INLINE Sum start(const Finish& /*finish*/, int /*channel*/) { return hn::Zero(kF32); }

@@ -14,10 +14,10 @@ class LookupTable {
   }
 
   HWY_INLINE U8 operator()(U8 index) const {
-    return {_mm512_mask_blend_epi8(
-        _mm512_movepi8_mask(index.raw),
-        _mm512_permutex2var_epi8(parts_[0].raw, index.raw, parts_[1].raw),
-        _mm512_permutex2var_epi8(parts_[2].raw, index.raw, parts_[3].raw))};
+    return {
+        _mm512_mask_blend_epi8(_mm512_movepi8_mask(index.raw),
+                               _mm512_permutex2var_epi8(parts_[0].raw, index.raw, parts_[1].raw),
+                               _mm512_permutex2var_epi8(parts_[2].raw, index.raw, parts_[3].raw))};
   }
 
  private:

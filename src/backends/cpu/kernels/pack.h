@@ -17,12 +17,14 @@ HWY_INLINE void pack_row(const std::byte* from, int64_t step, std::byte* to, int
       const std::byte* words = from + i * kStep * kWord;
       const I32 low = load(kI32, words, readable);
       if constexpr (kStep == 1) return low;
-      const I32 high = readable > kLanes ? load(kI32, words + kVectorBytes, readable - kLanes) : low;
+      const I32 high =
+          readable > kLanes ? load(kI32, words + kVectorBytes, readable - kLanes) : low;
       return hn::ConcatEven(kI32, high, low);
     };
     const int64_t last = (count - 1) & -kLanes;
     const int64_t lanes = count - last;
-    for (int64_t i = 0; i < last; i += kLanes) store(sample(i, kStep * kLanes), kI32, to + i * kWord);
+    for (int64_t i = 0; i < last; i += kLanes)
+      store(sample(i, kStep * kLanes), kI32, to + i * kWord);
     store(hn::IfThenElse(hn::FirstN(kI32, lanes), sample(last, kStep * (lanes - 1) + 1), padding),
           kI32, to + last * kWord);
     if (lanes + gap <= kLanes) return;

@@ -96,9 +96,10 @@ HWY_INLINE void zip_bytes(const StageArgs& args, Function function) {
       const F32 exact = function(hn::ConvertTo(kF32, p) - a_zero, hn::ConvertTo(kF32, q) - b_zero);
       return round_to_int(hn::Min(exact, splat(256)));
     };
-    return transpose_bytes(narrow(
-        at(byte_of_word<0>(x), byte_of_word<0>(y)), at(byte_of_word<1>(x), byte_of_word<1>(y)),
-        at(byte_of_word<2>(x), byte_of_word<2>(y)), at(byte_of_word<3>(x), byte_of_word<3>(y)), zero));
+    return transpose_bytes(narrow(at(byte_of_word<0>(x), byte_of_word<0>(y)),
+                                  at(byte_of_word<1>(x), byte_of_word<1>(y)),
+                                  at(byte_of_word<2>(x), byte_of_word<2>(y)),
+                                  at(byte_of_word<3>(x), byte_of_word<3>(y)), zero));
   });
 }
 
@@ -158,7 +159,8 @@ HWY_INLINE HalfBits narrow_to_half(F32 x) {
 }
 HWY_INLINE F32 widen_half(HalfBits x) {
   F32 result;
-  for (int i = 0; i < kLanes; ++i) result.raw[i] = static_cast<float>(std::bit_cast<Half>(x.raw[i]));
+  for (int i = 0; i < kLanes; ++i)
+    result.raw[i] = static_cast<float>(std::bit_cast<Half>(x.raw[i]));
   return result;
 }
 #else

@@ -102,8 +102,8 @@ inline void softmax(const AxisArgs& args) {
   const F32 beta = splat(args.scale);
   for_each_line(args, [&](const auto& line) HWY_ATTR {
     const F32 largest = line.template fold_input<Largest>();
-    const F32 sum = line.template fold<Sum>(
-        [&](const std::byte* from, std::byte* to, int64_t lanes) HWY_ATTR {
+    const F32 sum =
+        line.template fold<Sum>([&](const std::byte* from, std::byte* to, int64_t lanes) HWY_ATTR {
           const F32 power = quick_exp((load(kF32, from, lanes) - largest) * beta);
           store(power, kF32, to, lanes);
           return power;

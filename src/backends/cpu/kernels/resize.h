@@ -31,7 +31,8 @@ inline void resize_linear(const ResizeArgs& shared) {
   const auto blend = [](F32 a, F32 b, F32 share) HWY_ATTR { return hn::MulAdd(b - a, share, a); };
   for_each_vector(args.width, [&](int64_t x, int64_t lanes) HWY_ATTR {
     const auto corner = [&](int row, int column) HWY_ATTR {
-      return hn::BitCast(kF32, words_at(args.rows[row], args.input_width, args.columns[column] + x));
+      return hn::BitCast(kF32,
+                         words_at(args.rows[row], args.input_width, args.columns[column] + x));
     };
     const F32 share = hn::LoadU(kF32, args.column_shares + x);
     const F32 top = blend(corner(0, 0), corner(0, 1), share);

@@ -145,7 +145,8 @@ HWY_INLINE Bytes transpose_bytes(Bytes v) {
 /// Byte `kIndex` of each word, widened as a `T`.
 template <int kIndex, class T = Byte>
 HWY_INLINE I32 byte_of_word(I32 words) {
-  if constexpr (hwy::IsSigned<T>()) return hn::ShiftRight<24>(hn::ShiftLeft<24 - 8 * kIndex>(words));
+  if constexpr (hwy::IsSigned<T>())
+    return hn::ShiftRight<24>(hn::ShiftLeft<24 - 8 * kIndex>(words));
   return hn::And(hn::ShiftRight<8 * kIndex>(words), hn::Set(kI32, 0xff));
 }
 

@@ -18,7 +18,9 @@ struct WeightedSum {
   HWY_INLINE F32 add(F32 sum, F32 x, int64_t tap) const {
     return hn::MulAdd(x, splat(weights[tap]), sum);
   }
-  HWY_INLINE F32 end(F32 sum, const Finish& finish) const { return finish_floats(sum, bias, finish); }
+  HWY_INLINE F32 end(F32 sum, const Finish& finish) const {
+    return finish_floats(sum, bias, finish);
+  }
 };
 
 template <class T>
@@ -35,8 +37,8 @@ struct Maximum {
   HWY_INLINE V end(V largest, const Finish& /*finish*/) const { return largest; }
 };
 
-/// `kRows` rows of output at once. Where the window's height and stride are known, as `kTapRows` and
-/// `kStride`, each input row is loaded once for all the outputs that need it.
+/// `kRows` rows of output at once. Where the window's height and stride are known, as `kTapRows`
+/// and `kStride`, each input row is loaded once for all the outputs that need it.
 template <int kRows, int kTapRows, int kStride, class Combine>
 HWY_INLINE void slide_rows(const WindowArgs& args, const Combine& combine, const std::byte* input,
                            std::byte* output) {
@@ -94,7 +96,8 @@ HWY_NOINLINE void slide_planes(const WindowArgs args) {
       y = least(y, args.height - kWindowRows);
       slide_rows<kWindowRows, kTapRows, kStride>(args, combine, input(y), output(y));
     }
-    for (; y < args.height; ++y) slide_rows<1, kTapRows, kStride>(args, combine, input(y), output(y));
+    for (; y < args.height; ++y)
+      slide_rows<1, kTapRows, kStride>(args, combine, input(y), output(y));
   }
 }
 
@@ -129,8 +132,8 @@ inline void depthwise_i8(const WindowArgs& shared) {
       for (int64_t x = 0; x < args.width; x += kLanes) {
         I32 sums[4] = {initial, initial, initial, initial};
         for (const TapGroup* group = begin; group != end; ++group) {
-          const I32 weights = hn::BitCast(
-              kI32, hn::LoadDup128(hn::ScalableTag<int8_t>(), &group->weights[0][0]));
+          const I32 weights =
+              hn::BitCast(kI32, hn::LoadDup128(hn::ScalableTag<int8_t>(), group->weights));
           FERRULE_UNROLL
           for (int j = 0; j < 4; ++j) {
             const Bytes pixels = load(kBytes, input + group->offset + (x + j) * kWord);

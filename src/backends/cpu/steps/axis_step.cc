@@ -21,7 +21,8 @@ std::vector<Loop> loops_over(std::vector<View> views, const Axes& axes, bool tho
   return nest(views);
 }
 
-/// The input, in a layout where `axes` form one loop, and where that loop or the next fills vectors.
+/// The input, in a layout where `axes` form one loop, and where that loop or the next fills
+/// vectors.
 View arranged_input(Planner& planner, const Axes& axes) {
   View input = planner.input(0);
   const std::vector<Loop> along = loops_over({input}, axes, true);
@@ -35,7 +36,8 @@ View arranged_input(Planner& planner, const Axes& axes) {
   for (size_t axis = 0; axis < input.shape.size(); ++axis) {
     forwards &= input.shape[axis] == 1 || input.strides[axis] > 0;
   }
-  if (forwards && along.size() <= 1 && (fills_vectors(along) || fills_vectors(across))) return input;
+  if (forwards && along.size() <= 1 && (fills_vectors(along) || fills_vectors(across)))
+    return input;
 
   const int64_t length = element_count(permuted(input.shape, axes));
   const bool innermost = length >= kShortestRun || length * length >= element_count(input.shape);
@@ -81,7 +83,8 @@ class AxisStep final : public Step {
   TiledNest tile_across(const Axes& axes) const {
     std::vector<Loop> loops = loops_over({input_, output_}, axes, false);
     const Loop columns = take_innermost(loops);
-    const int64_t lines = std::max<int64_t>(kTaskElements / along_.count, along_.input == kWord ? 1 : 64);
+    const int64_t lines =
+        std::max<int64_t>(kTaskElements / along_.count, along_.input == kWord ? 1 : 64);
     return {std::move(loops), {}, columns, {lines, lines}};
   }
 

@@ -20,7 +20,9 @@ std::optional<Unary> leading_clamp(const FusedConv& op) {
   if (unary && unary->kind == UnaryKind::kClamp) return *unary;
   const auto* lookup = stage.op.as<Lookup>();
   if (!lookup || stage.result.dtype != kByteType) return {};
-  const auto at = [&](int x) -> int { return lookup->table.values<Byte>()[static_cast<uint8_t>(x)]; };
+  const auto at = [&](int x) -> int {
+    return lookup->table.values<Byte>()[static_cast<uint8_t>(x)];
+  };
   const int low = at(ByteLimits::min());
   const int high = at(ByteLimits::max());
   for (int x = ByteLimits::min(); x <= ByteLimits::max(); ++x) {
@@ -31,7 +33,8 @@ std::optional<Unary> leading_clamp(const FusedConv& op) {
 
 }  // namespace
 
-Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_t> weight_sums, int64_t panel)
+Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_t> weight_sums,
+                   int64_t panel)
     : clamp_(leading_clamp(op)),
       program_(planner.kernels(), std::span(op.epilogue).subspan(clamp_ ? 1 : 0),
                clamp_ ? op.epilogue.front().result : op.conv_result,
@@ -74,9 +77,9 @@ std::string Epilogue::name(std::string_view algorithm, const FusedConv& op) cons
 }
 
 Finish Epilogue::finish(int64_t first) const {
-  const Unary clamp = clamp_.value_or(output_.blocking
-                                          ? Unary::clamp(ByteLimits::min(), ByteLimits::max())
-                                          : Unary::clamp(-Unary::kInfinity));
+  const Unary clamp =
+      clamp_.value_or(output_.blocking ? Unary::clamp(ByteLimits::min(), ByteLimits::max())
+                                       : Unary::clamp(-Unary::kInfinity));
   return {&bias_[first], &scale_[first], &initial_[first], zero_, clamp.alpha, clamp.beta};
 }
 

@@ -13,9 +13,10 @@ namespace ferrule::cpu {
 /// the sums: the Finish that a kernel applies in registers, then the stages that run in place.
 class Epilogue {
  public:
-  /// For the planner's current node, whose output it allocates. `weight_sums` are by output channel,
-  /// and only for bytes. Kernels read the constants of `panel` channels at once.
-  Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_t> weight_sums, int64_t panel);
+  /// For the planner's current node, whose output it allocates. `weight_sums` are by output
+  /// channel, and only for bytes. Kernels read the constants of `panel` channels at once.
+  Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_t> weight_sums,
+           int64_t panel);
 
   const View& output() const { return output_; }
   const std::vector<View>& operands() const { return operands_; }

@@ -31,7 +31,8 @@ class MatMulStep final : public Step {
     const int64_t longest = std::max(kPackedBytes / (depth_ * kWord), kernels.gemm_f32.tile);
     columns_ = Split(width_, ceil_div(width_, longest), kernels.lanes);
     const int64_t panels = ceil_div(rows_, kernels.gemm_f32.panel);
-    const int64_t workers = useful_threads(element_count(output.shape) * depth_ / kernels.lanes, threads);
+    const int64_t workers =
+        useful_threads(element_count(output.shape) * depth_ / kernels.lanes, threads);
     panels_ = Split(panels, ceil_div(workers, batches_.tasks() * columns_.pieces()));
     row_bytes_ = round_up(columns_.longest() * kWord + kScratchSlack, kCacheLine);
     for (int64_t k = 0; k < depth_; ++k) offsets_.push_back(k * row_bytes_);
@@ -77,7 +78,8 @@ class MatMulStep final : public Step {
            .depth = depth_,
            .weights = a.data + i * a.stride,
            .finish = {.bias = zeros_.data(), .low = -Unary::kInfinity, .high = Unary::kInfinity},
-           .output = {output.data + row * output.stride + columns_.begin(run) * kWord, output.stride},
+           .output = {output.data + row * output.stride + columns_.begin(run) * kWord,
+                      output.stride},
            .planes = std::min(kernels_.gemm_f32.panel, rows_ - row),
            .pixels = columns_.length(run)});
     }
@@ -100,7 +102,8 @@ class MatMulStep final : public Step {
 
 void plan_matmul(Planner& planner) {
   const int rank = static_cast<int>(planner.input_node(0).type.rank());
-  const View a = planner.input_as(0, {identity_axes(rank), {rank - 2, planner.kernels().gemm_f32.panel}});
+  const View a =
+      planner.input_as(0, {identity_axes(rank), {rank - 2, planner.kernels().gemm_f32.panel}});
   View b = planner.input(1);
   if (b.shape.back() > 1 && b.strides.back() != kWord) {
     b = planner.input_as(1, Layout::dense(b.shape.size()));

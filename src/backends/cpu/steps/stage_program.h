@@ -21,7 +21,8 @@ class StageProgram {
   StageProgram(const Kernels& kernels, std::span<const Stage> stages, Element first, Types inputs);
 
   bool empty() const { return stages_.empty(); }
-  /// The inputs of the node that the stages take as operands, in the order in which `run` wants them.
+  /// The inputs of the node that the stages take as operands, in the order in which `run` wants
+  /// them.
   const std::vector<size_t>& operands() const { return operands_; }
   /// Whether every value has elements of one size, so that it can work in place.
   bool keeps_size() const { return keeps_size_; }

@@ -13,11 +13,6 @@
 namespace ferrule::cpu {
 namespace {
 
-using Quad = std::array<int16_t, 4>;
-using Word = std::array<int8_t, 4>;
-
-bool is_zero(const Quad& quad) { return std::bit_cast<uint64_t>(quad) == 0; }
-
 /// The weights of one output channel, less their zero point.
 void read_centred(const Tensor& filter, int64_t channel, std::vector<int16_t>& row) {
   const int32_t zero_point = filter.type().quant().zero_point(channel);
@@ -30,80 +25,113 @@ void read_centred(const Tensor& filter, int64_t channel, std::vector<int16_t>& r
   filter.dtype() == DType::kU8 ? read(filter.values<uint8_t>()) : read(filter.values<int8_t>());
 }
 
-/// Moves as much of `rest` into a word as `limit` allows.
-Word take_word(Quad& rest, WeightLimit limit) {
+/// Moves as much of the weights in `rest`, whole words of them, to `taken` as `limit` allows.
+/// Returns whether any is left.
+bool take_weights(std::span<int16_t> rest, int8_t* taken, WeightLimit limit) {
   const int lowest = limit == WeightLimit::kNoMinimum ? -127 : -128;
-  Word word{};
-  for (size_t i = 0; i < word.size(); ++i) {
-    int part = std::clamp<int>(rest[i], lowest, 127);
-    if (limit == WeightLimit::kSafePairs && i % 2 == 1) {
-      const int pair = part + word[i - 1];
-      part -= pair - std::clamp(pair, -128, 128);
-    }
-    word[i] = static_cast<int8_t>(part);
-    rest[i] = static_cast<int16_t>(rest[i] - part);
+  const int largest_pair = limit == WeightLimit::kSafePairs ? 128 : 256;
+  int left = 0;
+  for (size_t i = 0; i < rest.size(); i += 2) {
+    const int first = std::min(std::max<int>(rest[i], lowest), 127);
+    const int pair = first + std::min(std::max<int>(rest[i + 1], lowest), 127);
+    const int second = std::min(std::max(pair, -largest_pair), largest_pair) - first;
+    taken[i] = static_cast<int8_t>(first);
+    taken[i + 1] = static_cast<int8_t>(second);
+    rest[i] = static_cast<int16_t>(rest[i] - first);
+    rest[i + 1] = static_cast<int16_t>(rest[i + 1] - second);
+    left |= rest[i] | rest[i + 1];
   }
-  return word;
+  return left != 0;
+}
+
+bool any_left(std::span<const int16_t> rest) {
+  return std::ranges::any_of(rest, [](int16_t weight) { return weight != 0; });
+}
+
+/// Reorders one output channel's weights from [tap][channel] to [plane][tap][channel of the plane].
+/// The first of them is for channel `lead` of the first plane.
+template <int64_t kPerPlane, class T>
+void by_planes(std::span<const T> row, int64_t taps, int64_t lead, std::vector<T>& result) {
+  std::ranges::fill(result, T{});
+  if (taps == 1) {
+    std::ranges::copy(row, result.begin() + lead);
+    return;
+  }
+  auto weight = row.begin();
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    for (int64_t c = lead; c < lead + std::ssize(row) / taps; ++c) {
+      result[(c / kPerPlane * taps + tap) * kPerPlane + c % kPerPlane] = *weight++;
+    }
+  }
 }
 
 }  // namespace
 
-GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width, WeightLimit limit) {
+GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width,
+                         WeightLimit limit) {
   const bool bytes = is_byte(filter.dtype());
   const int64_t per_plane = bytes ? kWord : 1;
   const int64_t outputs = filter.shape()[0];
   const int64_t taps = filter.shape()[1] * filter.shape()[2];
   const int64_t channels = filter.shape()[3];
-  const int64_t width = panel_width;
   const auto first_channel = [&](int64_t output) { return output / (outputs / groups) * channels; };
 
   int64_t size = 0;
-  for (int64_t first = 0; first < outputs; first += width) {
+  for (int64_t first = 0; first < outputs; first += panel_width) {
     const int64_t begin = first_channel(first) / per_plane;
     const int64_t end =
-        ceil_div(first_channel(std::min(first + width, outputs) - 1) + channels, per_plane);
+        ceil_div(first_channel(std::min(first + panel_width, outputs) - 1) + channels, per_plane);
     panels.push_back({size, begin * taps, (end - begin) * taps});
-    size += panels.back().depth * width * kWord;
+    size += panels.back().depth * panel_width * kWord;
   }
   words = allocate_bytes(size);
   correction_bounds.push_back(0);
 
+  std::vector<float> floats;
   std::vector<int16_t> row;
-  std::vector<Quad> quads;
+  std::vector<int16_t> rest;
+  std::vector<int8_t> taken;
   for (int64_t output = 0; output < outputs; ++output) {
-    const Panel& panel = panels[output / width];
+    const Panel panel = panels[output / panel_width];
     const int64_t lead = first_channel(output) - panel.first_depth / taps * per_plane;
-    std::byte* column = words.get() + panel.offset + output % width * kWord;
-    const auto put = [&](int64_t k, const auto& word) {
-      std::memcpy(column + k * width * kWord, &word, kWord);
+    std::byte* const column = words.get() + panel.offset + output % panel_width * kWord;
+    const auto put_column = [&](std::span<const std::byte> from) {
+      for (int64_t k = 0; k < panel.depth; ++k) {
+        std::memcpy(column + k * panel_width * kWord, &from[k * kWord], kWord);
+      }
     };
-    if (!bytes) {
-      const float* weight = &filter.values<float>()[output * taps * channels];
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        for (int64_t c = lead; c < lead + channels; ++c) put(c * taps + tap, *weight++);
-      }
-      continue;
+    if (bytes) {
+      read_centred(filter, output, row);
+      sums.push_back(std::accumulate(row.begin(), row.end(), 0));
+      rest.resize(panel.depth * kWord);
+      taken.resize(rest.size());
+      by_planes<kWord, int16_t>(row, taps, lead, rest);
+      if (take_weights(rest, taken.data(), limit)) add_corrections(rest, limit);
+      correction_bounds.push_back(static_cast<int32_t>(corrections.size()));
+      put_column(std::as_bytes(std::span(taken)));
+    } else {
+      floats.resize(panel.depth);
+      by_planes<1, float>(filter.values<float>().subspan(output * taps * channels, taps * channels),
+                          taps, lead, floats);
+      put_column(std::as_bytes(std::span(floats)));
     }
-
-    read_centred(filter, output, row);
-    sums.push_back(std::reduce(row.begin(), row.end(), 0));
-    quads.assign(panel.depth, {});
-    auto weight = row.begin();
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      for (int64_t c = lead; c < lead + channels; ++c) quads[c / 4 * taps + tap][c % 4] = *weight++;
-    }
-    for (int32_t k = 0; k < panel.depth; ++k) {
-      put(k, take_word(quads[k], limit));
-      while (!is_zero(quads[k])) {
-        corrections.push_back({k, std::bit_cast<int32_t>(take_word(quads[k], limit))});
-      }
-    }
-    correction_bounds.push_back(static_cast<int32_t>(corrections.size()));
   }
-  correction_bounds.resize(round_up(outputs, width) + 1, correction_bounds.back());
+  correction_bounds.resize(round_up(outputs, panel_width) + 1, correction_bounds.back());
 }
 
-DepthwiseWeights::DepthwiseWeights(const Tensor& filter, std::span<const int64_t> offsets, WeightLimit limit) {
+void GemmWeights::add_corrections(std::span<int16_t> rest, WeightLimit limit) {
+  for (int32_t k = 0; k * kWord < std::ssize(rest); ++k) {
+    const std::span<int16_t> word = rest.subspan(k * kWord, kWord);
+    while (any_left(word)) {
+      std::array<int8_t, kWord> taken{};
+      take_weights(word, taken.data(), limit);
+      corrections.push_back({k, std::bit_cast<int32_t>(taken)});
+    }
+  }
+}
+
+DepthwiseWeights::DepthwiseWeights(const Tensor& filter, std::span<const int64_t> offsets,
+                                   WeightLimit limit) {
   if (!is_byte(filter.dtype())) {
     floats.assign(filter.values<float>().begin(), filter.values<float>().end());
     return;
@@ -118,36 +146,29 @@ DepthwiseWeights::DepthwiseWeights(const Tensor& filter, std::span<const int64_t
     std::vector<std::vector<int16_t>> rows(std::min(kWord, channels - first));
     for (size_t c = 0; c < rows.size(); ++c) {
       read_centred(filter, first + static_cast<int64_t>(c), rows[c]);
-      sums.push_back(std::reduce(rows[c].begin(), rows[c].end(), 0));
+      sums.push_back(std::accumulate(rows[c].begin(), rows[c].end(), 0));
     }
     for (auto tap = order.begin(); tap != order.end();) {
       const int64_t start = offsets[*tap];
-      std::array<Quad, 4> rest{};
+      std::array<int16_t, sizeof(TapGroup::weights)> rest{};
       for (; tap != order.end() && offsets[*tap] < start + 4 * kWord; ++tap) {
         const int64_t slot = (offsets[*tap] - start) / kWord;
-        for (size_t c = 0; c < rows.size(); ++c) rest[c][slot] = rows[c][*tap];
+        for (size_t c = 0; c < rows.size(); ++c) rest[c * kWord + slot] = rows[c][*tap];
       }
-      while (!std::ranges::all_of(rest, is_zero)) {
-        TapGroup& group = groups.emplace_back(TapGroup{.offset = start});
-        for (size_t c = 0; c < rest.size(); ++c) {
-          std::ranges::copy(take_word(rest[c], limit), group.weights[c]);
-        }
+      while (any_left(rest)) {
+        take_weights(rest, groups.emplace_back(TapGroup{.offset = start}).weights, limit);
       }
     }
     group_bounds.push_back(static_cast<int32_t>(groups.size()));
   }
 }
 
-std::vector<int64_t> sum_bounds(const Tensor& filter) {
+int64_t largest_sum(const Tensor& filter, int64_t channel) {
   constexpr int64_t kLargestInput = 255;
-  std::vector<int64_t> bounds;
   std::vector<int16_t> row;
-  for (int64_t output = 0; output < filter.shape()[0]; ++output) {
-    read_centred(filter, output, row);
-    bounds.push_back(std::transform_reduce(row.begin(), row.end(), int64_t{0}, std::plus{},
-                                           [](int16_t w) { return kLargestInput * std::abs(w); }));
-  }
-  return bounds;
+  read_centred(filter, channel, row);
+  return std::transform_reduce(row.begin(), row.end(), int64_t{0}, std::plus{},
+                               [](int16_t weight) { return kLargestInput * std::abs(weight); });
 }
 
 }  // namespace ferrule::cpu

@@ -30,6 +30,9 @@ struct GemmWeights {
   std::vector<Correction> corrections;
   std::vector<int32_t> correction_bounds;
   std::vector<int32_t> sums;  ///< Of each output channel's weights, for bytes.
+
+ private:
+  void add_corrections(std::span<int16_t> rest, WeightLimit limit);
 };
 
 struct DepthwiseWeights {
@@ -42,7 +45,7 @@ struct DepthwiseWeights {
   std::vector<int32_t> sums;
 };
 
-/// The largest magnitude that the sum of each output channel of an 8-bit filter can reach.
-std::vector<int64_t> sum_bounds(const Tensor& filter);
+/// The largest magnitude that the sum of one output channel of an 8-bit filter can reach.
+int64_t largest_sum(const Tensor& filter, int64_t channel);
 
 }  // namespace ferrule::cpu

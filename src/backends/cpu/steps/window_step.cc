@@ -29,10 +29,12 @@ class WindowStep : public Step {
     const int64_t height = planner.node().type.shape[1];
     const int64_t planes = input_.shape[3];
     const int64_t phases = std::ssize(columns_.samplers);
-    const int64_t fitting = (kPackedBytes / (phases * pitch_ * kWord) - rows_.reach()) / rows_.stride;
+    const int64_t fitting =
+        (kPackedBytes / (phases * pitch_ * kWord) - rows_.reach()) / rows_.stride;
     bands_ = Split(height, ceil_div(height, std::max(fitting + 1, 2 * rows_.reach())), kWindowRows);
-    slab_bytes_ = round_up(
-        checked_mul(rows_.inputs_for(bands_.longest()), pitch_ * kWord) + kScratchSlack, kCacheLine);
+    slab_bytes_ =
+        round_up(checked_mul(rows_.inputs_for(bands_.longest()), pitch_ * kWord) + kScratchSlack,
+                 kCacheLine);
 
     const int64_t workers = useful_threads(
         planes * height * ceil_div(width_, kernels_.lanes) * window.taps(), planner.threads());
@@ -57,10 +59,10 @@ class WindowStep : public Step {
     const int64_t band = task / planes_.pieces() % bands_.pieces();
     const int64_t height = bands_.length(band);
     const Tile tile{.image = task / planes_.pieces() / bands_.pieces(),
-                              .plane = planes_.begin(share),
-                              .planes = planes_.length(share),
-                              .pixel = bands_.begin(band) * width_,
-                              .pixels = height * width_};
+                    .plane = planes_.begin(share),
+                    .planes = planes_.length(share),
+                    .pixel = bands_.begin(band) * width_,
+                    .pixels = height * width_};
 
     PackArgs pack{.source = locate(input_, {tile.image, tile.plane}, workspace).rows,
                   .source_row = input_.strides[1],
@@ -93,8 +95,7 @@ class WindowStep : public Step {
   const std::vector<int64_t>& offsets() const { return offsets_; }
 
   /// Completes `args` with the weights and the output, and calls the kernel.
-  virtual void compute(WindowArgs args, const Tile& tile,
-                       const Workspace& workspace) const = 0;
+  virtual void compute(WindowArgs args, const Tile& tile, const Workspace& workspace) const = 0;
 
  private:
   int64_t plane_bytes() const { return checked_mul(std::ssize(columns_.samplers), slab_bytes_); }
@@ -124,8 +125,7 @@ class DepthwiseStep final : public WindowStep {
   const Epilogue& epilogue() const { return epilogue_; }
 
  private:
-  void compute(WindowArgs args, const Tile& tile,
-               const Workspace& workspace) const override {
+  void compute(WindowArgs args, const Tile& tile, const Workspace& workspace) const override {
     if (weights_.floats.empty()) {
       args.groups = weights_.groups.data();
       args.group_bounds = &weights_.group_bounds[tile.plane];
@@ -154,8 +154,7 @@ class MaxPoolStep final : public WindowStep {
   const View& output() const { return output_; }
 
  private:
-  void compute(WindowArgs args, const Tile& tile,
-               const Workspace& workspace) const override {
+  void compute(WindowArgs args, const Tile& tile, const Workspace& workspace) const override {
     args.output = locate(output_, tile, workspace).rows;
     kernel_(args);
   }
@@ -177,8 +176,9 @@ void plan_depthwise(Planner& planner, const FusedConv& op) {
 void plan_max_pool(Planner& planner, const Pool& op) {
   auto step = std::make_unique<MaxPoolStep>(planner, op);
   const MaxPoolStep& pool = *step;
-  planner.add_step(std::move(step), fmt::format("max_pool{}x{}", op.window.y.size, op.window.x.size),
-                   pool.output(), {pool.input()});
+  planner.add_step(std::move(step),
+                   fmt::format("max_pool{}x{}", op.window.y.size, op.window.x.size), pool.output(),
+                   {pool.input()});
 }
 
 }  // namespace ferrule::cpu
