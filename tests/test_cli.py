@@ -155,6 +155,14 @@ def test_inputs_are_never_overwritten(ferrule, relu, x, tmp_path, link):
         assert source.read_bytes() == before
 
 
+def test_raw_outputs_never_replace_a_picture(ferrule, relu, x, tmp_path):
+    photo = tmp_path / "photo.JPG"
+    photo.write_bytes(b"precious")
+    result = ferrule("run", relu, "--input", x, "--output", photo, check=False)
+    assert (result.returncode, photo.read_bytes()) == (2, b"precious")
+    assert "--draw" in result.stderr
+
+
 def test_unwritable_outputs_are_named(ferrule, relu, x, tmp_path):
     run = ["run", relu, "--input", x]
     assert_fails(ferrule, [*run, "--output", tmp_path / "gone/y.npz"], "gone/y.npz", "No such file")

@@ -148,6 +148,8 @@ def test_clashing_results_are_refused_before_any_is_written(ferrule, run, scene,
     labels.write_text("a\nb\nc\n")
     (tmp_path / "link").symlink_to(tmp_path / "other")
     out = tmp_path / "out.png"
+    out.touch()
+    (tmp_path / "alias.npz").symlink_to(out)
 
     def contents():
         return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
@@ -159,7 +161,7 @@ def test_clashing_results_are_refused_before_any_is_written(ferrule, run, scene,
         ([twin, "--draw", tmp_path / "link"], "overwrite the input"),
         ([scene, "--labels", labels, "--output", labels], "overwrite the input"),
         ([scene, twin, "--draw", tmp_path / "new"], "another result"),
-        ([scene, "--draw", out, "--output", out], "another result"),
+        ([scene, "--draw", out, "--output", tmp_path / "alias.npz"], "another result"),
         ([scene, "--draw", out, "--output", tmp_path / "gone/y.npz"], "cannot write"),
         ([scene, twin, "--draw", out], "a folder"),
         ([scene, "--draw", tmp_path / "out.gif"], ".jpg, .png or .bmp"),

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.peers
 # How much further from a runtime's reference kernels we may be than its own optimized kernels are.
 MARGIN = 1.1
 # The one known excess. LiteRT's reference rounds twice in MUL and QUANTIZE, which biases these
-# boxes' sizes, and XNNPACK happens to share part of the bias. Exact arithmetic is 1.12 times as far.
+# boxes' sizes, and XNNPACK happens to share part of it. Exact arithmetic is 1.12 times as far.
 YOLOV5N_BOX_MARGIN = 1.15
 
 

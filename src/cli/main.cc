@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/inputs.h"
+#include "vision/image.h"
 #include "vision/preset.h"
 
 namespace ferrule::cli {
@@ -73,6 +74,12 @@ void add_run(CLI::App& command, Arguments& arguments) {
       ->needs(images);
   add(command, "--output", "F.npz", arguments.output, "Save the raw outputs by name, for NumPy");
   command.parse_complete_callback([&] {
+    if (arguments.draw == "" || arguments.output == "") {
+      throw CLI::ValidationError(arguments.draw == "" ? "--draw" : "--output", "needs a path");
+    }
+    if (arguments.output && image_format_of(*arguments.output)) {
+      throw CLI::ValidationError("--output", "writes a .npz file; for a picture, use --draw");
+    }
     if (arguments.output && arguments.images.size() > 1) {
       throw CLI::ValidationError("--output", "holds the outputs for one image, not several");
     }

@@ -106,7 +106,6 @@ const Signature& Session::prepare(std::span<const Shape> input_shapes) {
   Signature signature{types_of(graph, graph.inputs), types_of(graph, graph.outputs)};
   std::vector<Layer> layers = graph.layers;
   Plan plan = backend_->compile(std::move(graph), threads());
-  signature.arena_bytes = plan.arena_bytes();
   std::vector<Tensor> outputs;
   outputs.reserve(signature.outputs.size());
   for (const NamedType& output : signature.outputs) outputs.emplace_back(output.type);

@@ -33,7 +33,6 @@ struct NamedType {
 struct Signature {
   std::vector<NamedType> inputs;
   std::vector<NamedType> outputs;
-  int64_t arena_bytes = 0;
 };
 
 /// The names that SessionOptions::backend takes.

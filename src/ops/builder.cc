@@ -86,7 +86,12 @@ NodeId Builder::apply(Node node) {
   validate(node.type);
   std::vector<Tensor> constants;
   for (const NodeId input : node.inputs) {
-    if (const auto& tensor = graph_[input].constant) constants.push_back(*tensor);
+    const Node& source = graph_[input];
+    if (source.constant) {
+      constants.push_back(*source.constant);
+    } else if (source.type.count() == 0) {
+      constants.emplace_back(source.type);
+    }
   }
   if (node.type.count() == 0) return constant(Tensor(node.type));
   if (constants.size() == node.inputs.size()) {

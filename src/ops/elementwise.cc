@@ -9,6 +9,14 @@
 namespace ferrule {
 namespace {
 
+/// Dequantizes to float32, as the formats do. A Floor or a cast can tell that from the exact value.
+std::vector<double> operand_values(const Tensor& tensor) {
+  std::vector<double> values = tensor.reals();
+  if (!tensor.type().element.quantized()) return values;
+  for (double& value : values) value = static_cast<float>(value);
+  return values;
+}
+
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
 /// Unlike std::clamp, it allows `low` > `high`, and then gives `high`, as ONNX specifies.
@@ -43,8 +51,8 @@ double apply(BinaryKind kind, double a, double b) {
     case BinaryKind::kSub: return a - b;
     case BinaryKind::kMul: return a * b;
     case BinaryKind::kDiv: return a / b;
-    case BinaryKind::kMin: return std::min(a, b);
-    case BinaryKind::kMax: return std::max(a, b);
+    case BinaryKind::kMin: return std::isnan(b) ? b : std::min(a, b);
+    case BinaryKind::kMax: return std::isnan(b) ? b : std::max(a, b);
     case BinaryKind::kPow: return std::pow(a, b);
     case BinaryKind::kPrelu: return a < 0 ? a * b : a;
   }
@@ -59,7 +67,7 @@ TensorType Convert::infer(Types inputs) const {
 }
 
 Tensor Convert::evaluate(Tensors inputs, const TensorType& result) const {
-  return Tensor::from_reals(result, inputs[0].reals());
+  return Tensor::from_reals(result, operand_values(inputs[0]));
 }
 
 TensorType Reinterpret::infer(Types inputs) const {
@@ -78,7 +86,7 @@ TensorType Unary::infer(Types inputs) const {
 }
 
 Tensor Unary::evaluate(Tensors inputs, const TensorType& result) const {
-  std::vector<double> values = inputs[0].reals();
+  std::vector<double> values = operand_values(inputs[0]);
   for (double& value : values) value = apply(*this, value);
   return Tensor::from_reals(result, values);
 }
@@ -89,8 +97,8 @@ TensorType Binary::infer(Types inputs) const {
 }
 
 Tensor Binary::evaluate(Tensors inputs, const TensorType& result) const {
-  const std::vector<double> a = inputs[0].reals();
-  const std::vector<double> b = inputs[1].reals();
+  const std::vector<double> a = operand_values(inputs[0]);
+  const std::vector<double> b = operand_values(inputs[1]);
   std::vector<double> values;
   values.reserve(result.count());
   for_each_index(result.shape, [&](const Shape& index) {

@@ -16,17 +16,29 @@ bool is_binary(const Patch& patch, NodeId id, BinaryKind kind) {
   return binary && binary->kind == kind;
 }
 
-/// The attributes of a float Unary of this kind that one input alone uses.
+/// Whether a node can vanish into its user: it has no other, and does not round to fewer bits.
+bool is_inner(const Patch& patch, NodeId id) { return patch.is_f32(id) && patch.uses(id) == 1; }
+
 const Unary* inner_unary(const Patch& patch, NodeId id, UnaryKind kind) {
   const auto* unary = patch.as<Unary>(id);
-  return unary && unary->kind == kind && patch.is_f32(id) && patch.uses(id) == 1 ? unary : nullptr;
+  return unary && unary->kind == kind && is_inner(patch, id) ? unary : nullptr;
 }
 
-/// The scalar of a float `x <kind> scalar` that one input alone uses, and that keeps x's shape.
-std::optional<double> inner_scalar(const Patch& patch, NodeId id, BinaryKind kind) {
-  if (!is_binary(patch, id, kind) || !patch.is_f32(id) || patch.uses(id) > 1) return {};
+/// The scalar of `x <kind> scalar`, if the result is real and has x's shape.
+std::optional<double> scalar_operand(const Patch& patch, NodeId id, BinaryKind kind) {
+  if (!is_binary(patch, id, kind) || !patch.element(id).real()) return {};
   if (patch.shape(id) != patch.shape(patch[id].inputs[0])) return {};
   return patch.scalar(patch[id].inputs[1]);
+}
+
+/// What `x * scalar` or `x / scalar` multiplies by.
+std::optional<double> factor_of(const Patch& patch, NodeId id) {
+  if (const auto divisor = scalar_operand(patch, id, BinaryKind::kDiv)) return 1 / *divisor;
+  return scalar_operand(patch, id, BinaryKind::kMul);
+}
+
+std::optional<double> inner_factor(const Patch& patch, NodeId id) {
+  return is_inner(patch, id) ? factor_of(patch, id) : std::nullopt;
 }
 
 std::optional<Unary> as_unary(BinaryKind kind, double operand) {
@@ -58,8 +70,8 @@ std::optional<Gate> match_gate(const Patch& patch, NodeId id) {
     return Gate{UnaryKind::kHardSwish, input, 1, {id}};
   }
   const Unary* relu6 = inner_unary(patch, id, UnaryKind::kClamp);
-  if (relu6 && relu6->alpha == 0 && relu6->beta == 6 &&
-      inner_scalar(patch, input, BinaryKind::kAdd) == 3.0) {
+  if (relu6 && relu6->alpha == 0 && relu6->beta == 6 && is_inner(patch, input) &&
+      scalar_operand(patch, input, BinaryKind::kAdd) == 3.0) {
     return Gate{UnaryKind::kHardSwish, patch[input].inputs[0], 6, {input, id}};
   }
   return {};
@@ -67,19 +79,13 @@ std::optional<Gate> match_gate(const Patch& patch, NodeId id) {
 
 /// Also matches a gate times a scalar.
 std::optional<Gate> match_scaled_gate(const Patch& patch, NodeId id) {
-  const std::optional<double> factor = inner_scalar(patch, id, BinaryKind::kMul);
+  const std::optional<double> factor = inner_factor(patch, id);
   std::optional<Gate> gate = match_gate(patch, factor ? patch[id].inputs[0] : id);
   if (gate && factor) {
     gate->gain *= *factor;
     gate->nodes.push_back(id);
   }
   return gate;
-}
-
-/// `node * factor`, where a factor that misses 1 only by rounding counts as 1.
-NodeId scaled(Builder& builder, NodeId node, double factor, const Element& element) {
-  const NodeId constant = builder.filled({}, close(factor, 1) ? 1 : factor);
-  return builder.add(Binary{BinaryKind::kMul}, {node, constant}, element);
 }
 
 }  // namespace
@@ -104,37 +110,32 @@ Outcome simplify_constant_operand(Patch& patch) {
     if (const auto unary = as_unary(kind, *scalar)) return build().add(*unary, {x}, element);
   }
 
-  if (!patch.is_f32(c) || (kind != BinaryKind::kSub && kind != BinaryKind::kDiv)) return {};
-  const bool divides = kind == BinaryKind::kDiv;
-  std::vector<double> values = constant->reals();
-  for (double& value : values) {
-    value = divides ? 1 / value : -value;
-    if (divides && !std::isnormal(static_cast<float>(value))) {
-      return Decline{"the divisor has no accurate reciprocal"};
-    }
-  }
-  const NodeId opposite = build().constant(Tensor::from_reals(constant->type(), values));
-  return build().add(Binary{divides ? BinaryKind::kMul : BinaryKind::kAdd}, {x, opposite}, element);
+  // A division stays: with a reciprocal, 21 / 7 would not be 3, which a Floor would show.
+  if (kind != BinaryKind::kSub || !patch.is_f32(c)) return {};
+  return build().add(Binary{BinaryKind::kAdd}, {x, build().add(Unary{UnaryKind::kNeg}, {c})},
+                     element);
 }
 
-Outcome merge_arithmetic(Patch& patch) {
+Outcome merge_clamps(Patch& patch) {
   const NodeId inner = patch.input(0);
-  const Element& element = patch.root().type.element;
-  if (patch.shape(inner) != patch.root().type.shape) return {};
-
-  const auto* second = patch.as<Unary>(patch.id());
   const Unary* first = inner_unary(patch, inner, UnaryKind::kClamp);
-  if (first && second && second->kind == UnaryKind::kClamp) {
-    const auto limit = [&](float x) { return std::min(std::max(x, second->alpha), second->beta); };
-    return patch.replacing({inner, patch.id()})
-        .add(Unary::clamp(limit(first->alpha), limit(first->beta)), patch[inner].inputs, element);
-  }
+  const auto* second = patch.as<Unary>(patch.id());
+  if (!first || !second || second->kind != UnaryKind::kClamp) return {};
+  const auto limit = [&](float x) { return std::min(std::max(x, second->alpha), second->beta); };
+  return patch.replacing({inner, patch.id()})
+      .add(Unary::clamp(limit(first->alpha), limit(first->beta)), patch[inner].inputs,
+           patch.root().type.element);
+}
 
-  if (!is_binary(patch, patch.id(), BinaryKind::kMul) || !element.real()) return {};
-  const std::optional<double> a = inner_scalar(patch, inner, BinaryKind::kMul);
-  const std::optional<double> b = patch.scalar(patch.input(1));
-  if (!a || !b || !std::isnormal(static_cast<float>(*a * *b))) return {};
-  return scaled(patch.replacing({inner, patch.id()}), patch[inner].inputs[0], *a * *b, element);
+Outcome cancel_gate_gain(Patch& patch) {
+  const NodeId inner = patch.input(0);
+  const std::optional<double> gain = inner_factor(patch, inner);
+  const std::optional<double> factor = factor_of(patch, patch.id());
+  if (!gain || !factor || !close(*gain * *factor, 1)) return {};
+  const NodeId gate = patch[inner].inputs[0];
+  if (!inner_unary(patch, gate, UnaryKind::kHardSwish)) return {};
+  return patch.replacing({gate, inner, patch.id()})
+      .add(patch[gate].op, patch[gate].inputs, patch.root().type.element);
 }
 
 Outcome recognize_gate(Patch& patch) {
@@ -146,7 +147,8 @@ Outcome recognize_gate(Patch& patch) {
     gate->nodes.push_back(patch.id());
     Builder& builder = patch.replacing(gate->nodes);
     const NodeId activation = builder.add(Unary{gate->activation}, {gate->source}, Element{});
-    return scaled(builder, activation, gate->gain, element);
+    const NodeId gain = builder.filled({}, close(gate->gain, 1) ? 1 : gate->gain);
+    return builder.add(Binary{BinaryKind::kMul}, {activation, gain}, element);
   }
   return {};
 }

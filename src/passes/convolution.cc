@@ -47,14 +47,16 @@ Outcome fold_pad(Patch& patch) {
 
 Outcome fold_scale_and_shift(Patch& patch) {
   const auto* binary = patch.as<Binary>(patch.id());
-  if (!binary || (binary->kind != BinaryKind::kMul && binary->kind != BinaryKind::kAdd)) return {};
+  if (!binary) return {};
+  const bool divides = binary->kind == BinaryKind::kDiv;
+  const bool scales = divides || binary->kind == BinaryKind::kMul;
+  if (!scales && binary->kind != BinaryKind::kAdd) return {};
   const NodeId product = patch.input(0);
   const Node& producer = patch[product];
   const std::optional<Tensor>& operand = patch[patch.input(1)].constant;
   const bool is_conv = patch.as<Conv>(product) != nullptr;
   if ((!is_conv && !patch.as<MatMul>(product)) || !operand) return {};
 
-  const bool scales = binary->kind == BinaryKind::kMul;
   const auto is_constant = [&](NodeId id) { return patch[id].constant.has_value(); };
   if (!patch.is_f32(product)) return Decline{"the product is rounded first"};
   if (patch.uses(product) > 1) return kShared;
@@ -66,9 +68,8 @@ Outcome fold_scale_and_shift(Patch& patch) {
     return Decline{"the weights are not constant"};
   }
   if (scales && !patch.is_f32(producer.inputs[1])) return Decline{"the weights are quantized"};
-  if (!std::ranges::all_of(operand->reals(), [](double value) { return std::isfinite(value); })) {
-    return Decline{"the constant is not finite"};
-  }
+  const auto is_tame = [&](double value) { return std::isfinite(divides ? 1 / value : value); };
+  if (!std::ranges::all_of(operand->reals(), is_tame)) return Decline{"the result is not finite"};
 
   Builder& builder = patch.replacing({product, patch.id()});
   const int64_t count = operand->type().count();

@@ -13,10 +13,11 @@ void optimize(Graph& graph) {
                   FERRULE_RULE(quantize_before_clamp)});
 
   // Transposes cancel, which brings each convolution next to what can fold into it.
-  rewrite(graph, {identity, merge, FERRULE_RULE(sink_transpose), FERRULE_RULE(gather_to_slice),
-                  FERRULE_RULE(rejoin_slices), FERRULE_RULE(simplify_constant_operand),
-                  FERRULE_RULE(merge_arithmetic), FERRULE_RULE(recognize_gate),
-                  FERRULE_RULE(fold_pad), FERRULE_RULE(fold_scale_and_shift)});
+  rewrite(graph,
+          {identity, merge, FERRULE_RULE(sink_transpose), FERRULE_RULE(gather_to_slice),
+           FERRULE_RULE(rejoin_slices), FERRULE_RULE(simplify_constant_operand),
+           FERRULE_RULE(merge_clamps), FERRULE_RULE(recognize_gate), FERRULE_RULE(cancel_gate_gain),
+           FERRULE_RULE(fold_pad), FERRULE_RULE(fold_scale_and_shift)});
 
   // Last, since both hide what the rules above look for.
   rewrite(graph, {identity, merge, FERRULE_RULE(matmul_to_conv), FERRULE_RULE(tabulate),

@@ -36,7 +36,8 @@ Outcome sink_dequantize(Patch& patch) {
   return patch.replacing(moved).convert(result, root.type.element);
 }
 
-/// Pointwise nodes, root first, that depend on nothing but scalar constants and `source`.
+/// Pointwise nodes, each after its inputs, that depend on nothing but scalar constants and
+/// `source`.
 struct Region {
   std::vector<NodeId> nodes;
   NodeId source = 0;
@@ -64,7 +65,7 @@ std::optional<Region> find_region(const Patch& patch) {
     const TensorType& type = patch[frontier.begin()->first].type;
     if (is_byte(type.dtype()) && !type.quant().per_channel() &&
         type.shape == patch.root().type.shape) {
-      largest = {nodes, frontier.begin()->first};
+      largest = {{nodes.rbegin(), nodes.rend()}, frontier.begin()->first};
     }
   }
   return largest;
@@ -76,13 +77,13 @@ Tensor make_table(const Patch& patch, const Region& region) {
   Tensor all_bytes({patch.element(region.source), shape});
   std::iota(all_bytes.values<uint8_t>().begin(), all_bytes.values<uint8_t>().end(), 0);
   std::map<NodeId, Tensor> values{{region.source, all_bytes}};
-  for (auto id = region.nodes.rbegin(); id != region.nodes.rend(); ++id) {
+  for (const NodeId id : region.nodes) {
     std::vector<Tensor> inputs;
-    for (const NodeId input : patch[*id].inputs) {
+    for (const NodeId input : patch[id].inputs) {
       const std::optional<Tensor>& constant = patch[input].constant;
       inputs.push_back(constant ? constant->retyped({patch.element(input), {}}) : values.at(input));
     }
-    values[*id] = patch[*id].op.evaluate(inputs, {patch.element(*id), shape});
+    values[id] = patch[id].op.evaluate(inputs, {patch.element(id), shape});
   }
   return values.at(patch.id());
 }
@@ -115,6 +116,7 @@ Outcome absorb_quantize(Patch& patch) {
   }
   std::vector<NodeId> inputs = producer.inputs;
   for (size_t i = 0; i < moved_inputs(producer); ++i) {
+    if (patch[inputs[i]].constant) patch.fold(patch.id());
     inputs[i] = patch.replacing({patch.id()}).convert(inputs[i], element);
   }
   return patch.replacing({source}).add(producer.op, inputs);
@@ -134,8 +136,7 @@ Outcome tabulate(Patch& patch) {
   if (!is_byte(patch.root().type.dtype())) return {};
   const std::optional<Region> region = find_region(patch);
   if (!region || (region->nodes.size() == 1 && patch.as<Lookup>(patch.id()))) return {};
-  const std::vector<NodeId> in_order(region->nodes.rbegin(), region->nodes.rend());
-  return patch.replacing(in_order).add(Lookup{make_table(patch, *region)}, {region->source});
+  return patch.replacing(region->nodes).add(Lookup{make_table(patch, *region)}, {region->source});
 }
 
 }  // namespace ferrule

@@ -40,18 +40,20 @@ Outcome tabulate(Patch& patch);
 
 // activations.cc
 
-/// Min, Max, Pow, PReLU, Sub or Div with a constant -> the cheaper or more common operator.
+/// Min, Max, Pow, PReLU or Sub with a constant -> the cheaper or more common operator.
 Outcome simplify_constant_operand(Patch& patch);
-/// clamp(clamp(x)) -> one clamp; (x * c) * c -> one product.
-Outcome merge_arithmetic(Patch& patch);
+/// clamp(clamp(x)) -> one clamp.
+Outcome merge_clamps(Patch& patch);
 /// x * sigmoid(x) -> SiLU; x * hard_sigmoid(x), also spelled out with ReLU6 -> HardSwish.
 Outcome recognize_gate(Patch& patch);
+/// HardSwish(x) * 6 / 6, as recognize_gate leaves x * relu6(x + 3) / 6 -> HardSwish(x).
+Outcome cancel_gate_gain(Patch& patch);
 
 // convolution.cc
 
 /// Conv(Pad(x)), with zeros around the image -> Conv(x).
 Outcome fold_pad(Patch& patch);
-/// Conv(x) * c or Conv(x) + c, with a value per channel, as in batch norm; likewise MatMul.
+/// Conv(x) times, over or plus a constant for each channel, as in batch norm; likewise MatMul.
 Outcome fold_scale_and_shift(Patch& patch);
 /// MatMul(x, c) -> a pointwise Conv.
 Outcome matmul_to_conv(Patch& patch);

@@ -55,7 +55,6 @@ class Plan {
 
   int threads() const { return threads_; }
   const std::vector<StepInfo>& steps() const { return infos_; }
-  int64_t arena_bytes() const { return arena_bytes_; }
 
  private:
   BufferId add_buffer(std::byte* address, int64_t arena_bytes);

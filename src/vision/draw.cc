@@ -98,8 +98,8 @@ Caption place_caption(const Image& image, const Prediction& prediction,
   return caption;
 }
 
-void draw_caption(Image& image, Caption caption, int64_t dot) {
-  auto& [text, colour, x, y, width] = caption;
+void draw_caption(Image& image, const Caption& caption, int64_t dot) {
+  auto [text, colour, x, y, width] = caption;  // A copy, since the font takes a mutable string.
   paint(image, x, y, x + width, y + kCaptionHeight * dot, colour);
 
   constexpr int kMaxStrokesPerGlyph = 16;

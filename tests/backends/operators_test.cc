@@ -207,6 +207,18 @@ TEST_P(Operators, UnaryOnSpecialValues) {
   }
 }
 
+TEST_P(Operators, NonFiniteValuesStayWhereTheyBelong) {
+  TestModel model;
+  const std::array values{
+      std::numeric_limits<double>::infinity(), 1.0, 2.0, std::nan(""), 3.0, 4.0};
+  const NodeId x = model.input(Tensor::from_reals({{}, {1, 1, 1, 6}}, values));
+  expect_conforms(model,
+                  {model.add(Conv{{}, 3}, {x, model.constant({6, 1, 1, 2}), model.constant({6})}),
+                   model.add(Binary{BinaryKind::kMax}, {model.input({6}), x}),
+                   model.add(Binary{BinaryKind::kMin}, {x, model.input({6})})},
+                  0);
+}
+
 TEST_P(Operators, Binary) {
   for_each_seed(200, [](TestModel& model) {
     const Shape shape = random_shape(model);

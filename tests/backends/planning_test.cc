@@ -49,6 +49,7 @@ class Planning : public ::testing::Test {
     graph = model.finish({output});
     steps = run(*make_cpu_backend(), graph, model.inputs()).steps;
     std::vector<std::string> names;
+    names.reserve(steps.size());
     for (const StepInfo& step : steps) names.push_back(step.kernel);
     return names;
   }
@@ -84,6 +85,7 @@ TEST_F(Planning, EveryLayerGetsOneRowWithItsState) {
   kernels(model.add(Transpose{{0, 3, 1, 2}}, {silu(conv(x, 8))}));
   const Placement placement = place_layers(graph.layers, "cpu", steps, std::array{2.5});
   std::vector<std::string_view> states;
+  states.reserve(placement.layers.size());
   for (const LayerPlacement& row : placement.layers) states.push_back(name_of(row.state));
   EXPECT_THAT(states, ElementsAre("folded", "ran", "fused", "fused", "folded"));
   EXPECT_EQ(placement.layers[1].ms, 2.5);

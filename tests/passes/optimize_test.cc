@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <numeric>
+
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -105,6 +107,30 @@ TEST_F(Optimize, MakesAFullyConnectedLayerAConvolution) {
   const NodeId product = model.add(MatMul{}, {image, model.constant({3, 5})});
   EXPECT_THAT(optimized({model.add(Unary::clamp(0), {binary(kAdd, product, model.constant({5}))})}),
               ElementsAre("Reshape", "Conv", "clamp", "Reshape"));
+}
+
+TEST_F(Optimize, KeepsTheRoundingThatCeilAndCastsCanSee) {
+  std::vector<double> counting(256);
+  std::iota(counting.begin(), counting.end(), 0);
+  const auto input = [&](const Element& element) {
+    const Tensor plain = Tensor::from_reals({{element.dtype}, {256}}, counting);
+    return convert(model.input(plain.retyped({element, {256}})), {});
+  };
+  const auto ceil = [&](NodeId x) { return model.add(Unary{UnaryKind::kCeil}, {x}); };
+  optimized({ceil(binary(kDiv, input({}), model.scalar(7))),
+             convert(input(quantized(0.7F, 0, DType::kU8)), {DType::kI32}),
+             convert(ceil(input(quantized(0.1F, 0, DType::kU8))), quantized(0.25F, 0))});
+}
+
+TEST_F(Optimize, QuantizesAnEmbeddingAtLoad) {
+  const NodeId indices = model.input(Tensor::from_integers({2}, std::array<int64_t, 2>{3, -1}));
+  const NodeId rows = model.add(Gather{0}, {model.constant({5, 4}), indices});
+  EXPECT_THAT(optimized({convert(rows, quantized(0.01F, 0))}), ElementsAre("Gather"));
+}
+
+TEST_F(Optimize, TreatsAnEmptyInputAsAConstant) {
+  const NodeId joined = model.add(Concat{0}, {model.constant({3}), model.input({0})});
+  EXPECT_THAT(optimized({convert(joined, quantized(0.01F, 0))}), ElementsAre());
 }
 
 TEST_F(Optimize, RejoinsASplit) {

@@ -27,6 +27,7 @@ Element native_twin(const Element& element) {
 
 void use_native_bytes(Graph& graph) {
   std::vector<Element> original;
+  original.reserve(graph.size());
   for (const Node& node : graph.nodes) original.push_back(node.type.element);
 
   Builder builder(graph);

@@ -42,9 +42,13 @@ bool is_integer_conv(const Graph& graph, const Node& node) {
 }
 
 std::string types_of(Types inputs, const TensorType& result) {
-  std::vector<std::string_view> names;
-  for (const TensorType& input : inputs) names.push_back(name_of(input.dtype()));
-  return fmt::format("{} to {}", fmt::join(names, ", "), name_of(result.dtype()));
+  const auto name = [](const TensorType& type) {
+    return fmt::format("{}{}", type.quant().per_channel() ? "per-channel " : "",
+                       name_of(type.dtype()));
+  };
+  std::vector<std::string> names(inputs.size());
+  std::ranges::transform(inputs, names.begin(), name);
+  return fmt::format("{} to {}", fmt::join(names, ", "), name(result));
 }
 
 }  // namespace

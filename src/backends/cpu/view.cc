@@ -205,7 +205,7 @@ std::string to_string(const View& view) {
     }
   }
   if (view.is_dense()) return "dense";
-  const std::string order = fmt::format("axes {}", fmt::join(view.layout().order, ""));
+  std::string order = fmt::format("axes {}", fmt::join(view.layout().order, ""));
   if (!view.blocking) return order;
   return fmt::format("{}, {} by {}", order, view.blocking.axis, view.blocking.size);
 }

@@ -22,6 +22,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   ferrule_kernels(avx512 ${avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq -mavx512vnni
                   -mavx512vbmi)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  ferrule_kernels(neon -DHWY_COMPILE_ONLY_STATIC -march=armv8-a)
-  ferrule_kernels(neon_dot -DHWY_COMPILE_ONLY_STATIC -march=armv8.2-a+dotprod)
+  # GCC's early scheduler hoists every load of a GEMM tile, and then spills its sums.
+  set(neon -DHWY_COMPILE_ONLY_STATIC $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  ferrule_kernels(neon ${neon} -march=armv8-a)
+  ferrule_kernels(neon_dot ${neon} -march=armv8.2-a+dotprod)
 endif()

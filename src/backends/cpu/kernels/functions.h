@@ -30,6 +30,11 @@ HWY_INLINE F32 quick_exp(F32 x) {
                             0.00829031476F);
 }
 
+/// Highway's Exp and Tanh take no NaN, and are flat or undefined beyond these bounds.
+HWY_INLINE F32 in_domain(F32 x) {
+  return hn::IfThenZeroElse(hn::IsNaN(x), clamp(x, splat(-104), splat(104)));
+}
+
 HWY_INLINE F32 natural_log(F32 x) {
   const F32 zero = hn::Zero(kF32);
   const F32 special = hn::IfThenElse(x == zero, hn::Neg(hn::Inf(kF32)), hn::Sqrt(x));
@@ -59,9 +64,8 @@ HWY_INLINE F32 apply(F32 x, F32 alpha, F32 beta) {
       return x * clamp(hn::MulAdd(x, splat(1.0F / 6), splat(0.5F)), zero, one);
     case UnaryKind::kSigmoid: return one / (one + quick_exp(hn::Neg(x)));
     case UnaryKind::kSilu: return x / (one + quick_exp(hn::Neg(x)));
-    case UnaryKind::kTanh: return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(kF32, x));
-    case UnaryKind::kExp:
-      return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(kF32, hn::Min(x, splat(104))));
+    case UnaryKind::kTanh: return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(kF32, in_domain(x)));
+    case UnaryKind::kExp: return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(kF32, in_domain(x)));
     case UnaryKind::kLog: return natural_log(x);
     case UnaryKind::kErf: return error_function(x);
     case UnaryKind::kSqrt: return hn::Sqrt(x);
@@ -82,8 +86,10 @@ HWY_INLINE F32 apply(F32 a, F32 b) {
     case BinaryKind::kSub: return a - b;
     case BinaryKind::kMul: return a * b;
     case BinaryKind::kDiv: return a / b;
-    case BinaryKind::kMin: return hn::Min(b, a);
-    case BinaryKind::kMax: return hn::Max(b, a);
+    case BinaryKind::kMin:
+      return hn::IfThenElse(hn::Or(hn::IsNaN(a), hn::IsNaN(b)), a + b, hn::Min(a, b));
+    case BinaryKind::kMax:
+      return hn::IfThenElse(hn::Or(hn::IsNaN(a), hn::IsNaN(b)), a + b, hn::Max(a, b));
     case BinaryKind::kPrelu: return hn::IfThenElse(a < hn::Zero(kF32), a * b, a);
     case BinaryKind::kPow: break;
   }

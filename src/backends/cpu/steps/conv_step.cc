@@ -31,9 +31,7 @@ class ConvStep final : public Step {
         input_(planner, op.conv.window, lanes_),
         weights_(planner.input_node(1).constant.value(), op.conv.groups, gemm_.panel,
                  planner.kernels().weight_limit),
-        epilogue_(planner, op, weights_.sums, gemm_.panel),
-        planes_(epilogue_.output().grouped().shape[3]),
-        panel_planes_(gemm_.panel / epilogue_.output().blocking.size) {
+        epilogue_(planner, op, weights_.sums, gemm_.panel) {
     split_work(pixels, planner);
     input_.reserve(runs_.longest());
   }
@@ -57,13 +55,13 @@ class ConvStep final : public Step {
 
     for (int64_t i = panels_.begin(share), end = panels_.begin(share + 1); i < end; ++i) {
       const GemmWeights::Panel& panel = weights_.panels[i];
-      tile.plane = i * panel_planes_;
-      tile.planes = std::min(panel_planes_, planes_ - tile.plane);
+      tile.plane = panel.first_output / channels_per_plane();
+      tile.planes = ceil_div(panel.outputs, channels_per_plane());
       args.offsets = offsets + panel.first_depth;
       args.depth = panel.depth;
       args.weights = weights_.words.get() + panel.offset;
-      args.correction_bounds = &weights_.correction_bounds[i * gemm_.panel];
-      args.finish = epilogue_.finish(i * gemm_.panel);
+      args.correction_bounds = &weights_.correction_bounds[panel.first_output];
+      args.finish = epilogue_.finish(panel.first_output);
       args.output = locate(epilogue_.output(), tile, workspace).rows;
       args.planes = tile.planes;
       gemm_.run(args);
@@ -72,10 +70,12 @@ class ConvStep final : public Step {
   }
 
  private:
+  int64_t channels_per_plane() const { return epilogue_.output().blocking.size; }
+
   void split_work(int64_t pixels, const Planner& planner) {
     const int64_t panels = std::ssize(weights_.panels);
     const int64_t cached = std::min(kInputBytes / input_.bytes_per_pixel() - input_.halo(),
-                                    kOutputBytes / (panel_planes_ * kWord));
+                                    kOutputBytes * channels_per_plane() / (gemm_.panel * kWord));
     // Every run packs its halo again, so runs must be well longer than that.
     const int64_t longest = std::max({cached, 2 * input_.halo(), 2 * gemm_.tile});
     const int64_t products = input().shape[0] * round_up(pixels, lanes_) * panels * gemm_.panel *
@@ -95,8 +95,6 @@ class ConvStep final : public Step {
   ConvInput input_;
   GemmWeights weights_;
   Epilogue epilogue_;
-  int64_t planes_;
-  int64_t panel_planes_;
   Split runs_;
   Split panels_;
 };

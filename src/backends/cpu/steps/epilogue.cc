@@ -1,11 +1,11 @@
 #include "backends/cpu/steps/epilogue.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
-
-#include "base/arithmetic.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -51,7 +51,7 @@ Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_
   const Quantization& weights = planner.input_node(1).type.quant();
   const Quantization& result = op.conv_result.quant;
   const std::vector<double> bias = planner.input_node(2).constant.value().reals();
-  const int64_t padded = round_up(std::ssize(bias), panel);
+  const int64_t padded = std::ssize(bias) + panel;
   bias_.resize(padded);
   scale_.resize(padded);
   initial_.resize(padded);

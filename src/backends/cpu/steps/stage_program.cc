@@ -51,6 +51,11 @@ std::optional<StageKind> classify(const Op& op, Types inputs, const Element& res
   return {};
 }
 
+bool only_flips_sign(std::span<const uint8_t> table) {
+  int index = 0;
+  return std::ranges::all_of(table, [&](int entry) { return entry == (index++ ^ 0x80); });
+}
+
 struct Choice {
   Kernel<StageArgs> kernel;
   std::string_view name;
@@ -85,7 +90,7 @@ Choice choose(const Kernels& kernels, const Op& op, Types inputs, const Element&
     case StageKind::kByteMax: return {kernels.max_i8, "max"};
     case StageKind::kLookup:
       std::memcpy(constants.table, op.as<Lookup>()->table.data(), sizeof constants.table);
-      return {kernels.lookup, "table"};
+      return {kernels.lookup, only_flips_sign(constants.table) ? "flip_sign" : "table"};
     case StageKind::kQuantize: return {kernels.quantize, "quantize"};
     case StageKind::kDequantize: return {kernels.dequantize, "dequantize"};
     case StageKind::kToHalf: return {kernels.to_half, "to_f16"};

@@ -76,12 +76,14 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
   const int64_t channels = filter.shape()[3];
   const auto first_channel = [&](int64_t output) { return output / (outputs / groups) * channels; };
 
+  // Zero weights keep the groups of a panel apart for bytes, but not for an infinite float.
+  const int64_t span = bytes ? outputs : outputs / groups;
   int64_t size = 0;
-  for (int64_t first = 0; first < outputs; first += panel_width) {
+  for (int64_t first = 0; first < outputs; first += panels.back().outputs) {
+    const int64_t count = std::min(panel_width, span - first % span);
     const int64_t begin = first_channel(first) / per_plane;
-    const int64_t end =
-        ceil_div(first_channel(std::min(first + panel_width, outputs) - 1) + channels, per_plane);
-    panels.push_back({size, begin * taps, (end - begin) * taps});
+    const int64_t end = ceil_div(first_channel(first + count - 1) + channels, per_plane);
+    panels.push_back({size, first, count, begin * taps, (end - begin) * taps});
     size += panels.back().depth * panel_width * kWord;
   }
   words = allocate_bytes(size);
@@ -92,9 +94,10 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
   std::vector<int16_t> rest;
   std::vector<int8_t> taken;
   for (int64_t output = 0; output < outputs; ++output) {
-    const Panel panel = panels[output / panel_width];
+    const Panel panel =
+        panels[output / span * ceil_div(span, panel_width) + output % span / panel_width];
     const int64_t lead = first_channel(output) - panel.first_depth / taps * per_plane;
-    std::byte* const column = words.get() + panel.offset + output % panel_width * kWord;
+    std::byte* const column = words.get() + panel.offset + (output - panel.first_output) * kWord;
     const auto put_column = [&](std::span<const std::byte> from) {
       for (int64_t k = 0; k < panel.depth; ++k) {
         std::memcpy(column + k * panel_width * kWord, &from[k * kWord], kWord);
@@ -116,7 +119,7 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
       put_column(std::as_bytes(std::span(floats)));
     }
   }
-  correction_bounds.resize(round_up(outputs, panel_width) + 1, correction_bounds.back());
+  correction_bounds.resize(outputs + panel_width + 1, correction_bounds.back());
 }
 
 void GemmWeights::add_corrections(std::span<int16_t> rest, WeightLimit limit) {

@@ -19,6 +19,8 @@ struct GemmWeights {
   /// word k is tap `k % taps` of plane `k / taps`.
   struct Panel {
     int64_t offset;
+    int64_t first_output;
+    int64_t outputs;
     int64_t first_depth;
     int64_t depth;
   };
