@@ -95,6 +95,8 @@ struct GemmArgs {
   Rows output;  ///< Planes.
   int64_t planes = 0;
   int64_t pixels = 0;
+  /// Null, or planes like the output's that will be read next, to be fetched behind the arithmetic.
+  Rows upcoming;
 };
 
 /// Four neighbouring taps, starting at `offset`, for each of the four channels of a plane.

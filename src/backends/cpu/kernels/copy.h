@@ -141,6 +141,10 @@ bool copy_transposed(const CopyArgs args) {
 
 template <class D>
 bool copy_few_channels(const CopyArgs& args) {
+  // An item may be a few bytes that start anywhere, but Highway wants whole lanes here.
+  const uintptr_t addresses = reinterpret_cast<uintptr_t>(args.input) | args.rows.input |
+                              reinterpret_cast<uintptr_t>(args.output);
+  if (addresses % sizeof(hn::TFromD<D>) != 0) return false;
   return copy_interleaved<D, 2>(args) || copy_interleaved<D, 3>(args) ||
          copy_interleaved<D, 4>(args) || copy_deinterleaved<D, 2>(args) ||
          copy_deinterleaved<D, 3>(args) || copy_deinterleaved<D, 4>(args);

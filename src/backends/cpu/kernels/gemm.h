@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/finish.h"
+#include "base/memory.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferrule::cpu::FERRULE_ISA {
@@ -75,6 +76,13 @@ HWY_INLINE void gemm_tile(const GemmArgs& args, PixelCursor& cursor) {
     inputs[v] = cursor.take(args);
     FERRULE_UNROLL
     for (int o = 0; o < kOutputs; ++o) sums[v][o] = Math::start(args.finish, o);
+  }
+
+  for (int64_t plane = 0; args.upcoming.data != nullptr && plane < args.planes; ++plane) {
+    const std::byte* words = args.upcoming.data + plane * args.upcoming.stride + first * kWord;
+    FERRULE_UNROLL
+    for (int64_t at = 0; at < kVectors * kVectorBytes; at += kCacheLine)
+      __builtin_prefetch(words + at);
   }
 
   const std::byte* weights = args.weights;

@@ -48,14 +48,17 @@ HWY_INLINE int32_t read_word(const std::byte* from) {
   return word;
 }
 
+/// These two take any address, even one that is not aligned for a lane.
 template <class D>
 HWY_INLINE hn::Vec<D> load(D d, const void* from) {
-  return hn::LoadU(d, static_cast<const hn::TFromD<D>*>(from));
+  const hn::Repartition<uint8_t, D> bytes;
+  return hn::BitCast(d, hn::LoadU(bytes, static_cast<const uint8_t*>(from)));
 }
 
 template <class D>
-HWY_INLINE void store(hn::Vec<D> v, D d, void* to) {
-  hn::StoreU(v, d, static_cast<hn::TFromD<D>*>(to));
+HWY_INLINE void store(hn::Vec<D> v, D /*d*/, void* to) {
+  const hn::Repartition<uint8_t, D> bytes;
+  hn::StoreU(hn::BitCast(bytes, v), bytes, static_cast<uint8_t*>(to));
 }
 
 /// Reads only the first `count` lanes, and zeroes the others. `count` may exceed the vector.

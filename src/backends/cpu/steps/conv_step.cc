@@ -64,6 +64,7 @@ class ConvStep final : public Step {
       args.finish = epilogue_.finish(panel.first_output);
       args.output = locate(epilogue_.output(), tile, workspace).rows;
       args.planes = tile.planes;
+      args.upcoming = epilogue_.upcoming(tile, workspace);
       gemm_.run(args);
       epilogue_.apply(tile, workspace);
     }

@@ -83,6 +83,14 @@ Finish Epilogue::finish(int64_t first) const {
   return {&bias_[first], &scale_[first], &initial_[first], zero_, clamp.alpha, clamp.beta};
 }
 
+Rows Epilogue::upcoming(const Tile& tile, const Workspace& workspace) const {
+  for (const View& view : operands_) {
+    const Operand operand = locate(view, tile, workspace);
+    if (operand.repeat == 0) return operand.rows;
+  }
+  return {};
+}
+
 void Epilogue::apply(const Tile& tile, const Workspace& workspace) const {
   if (program_.empty()) return;
   std::array<Operand, kMaxStages> operands;

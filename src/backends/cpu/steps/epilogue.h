@@ -26,6 +26,8 @@ class Epilogue {
   /// For the output channels from `first` on.
   Finish finish(int64_t first) const;
 
+  /// The first operand that `apply` will stream through, such as a residual; else null.
+  Rows upcoming(const Tile& tile, const Workspace& workspace) const;
   /// Runs the stages over a tile that a kernel has just written.
   void apply(const Tile& tile, const Workspace& workspace) const;
 
