@@ -28,15 +28,6 @@ int thread_count(const SessionOptions& options) {
   return options.threads > 0 ? options.threads : std::min(available_cores(), kMaxThreads);
 }
 
-void require_fit(const InputSpec& spec, const Shape& shape) {
-  const auto fits = [](int64_t declared, int64_t given) {
-    return declared == kUnbound ? given > 0 : given == declared;
-  };
-  require(std::ranges::equal(spec.shape, shape, fits),
-          "input '{}' has the shape {}, but the model takes {}", spec.name, to_string(shape),
-          declared_to_string(spec.shape));
-}
-
 std::vector<NamedType> types_of(const Graph& graph, const std::vector<Port>& ports) {
   std::vector<NamedType> types;
   types.reserve(ports.size());
@@ -95,11 +86,6 @@ const Signature& Session::prepare(std::span<const Shape> input_shapes) {
     plans_.splice(plans_.begin(), plans_, cached);
     return plans_.front().signature;
   }
-
-  const std::vector<InputSpec>& specs = model_->inputs();
-  require(input_shapes.size() == specs.size(), "the model takes {} inputs, not {}", specs.size(),
-          input_shapes.size());
-  for (size_t i = 0; i < specs.size(); ++i) require_fit(specs[i], input_shapes[i]);
 
   Graph graph = model_->import(input_shapes);
   verify(graph);

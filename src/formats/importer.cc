@@ -10,25 +10,6 @@
 #include "base/error.h"
 
 namespace ferrule {
-namespace {
-
-bool fits(const Shape& shape, const Shape& declared) {
-  return std::ranges::equal(shape, declared, [](int64_t extent, int64_t wanted) {
-    return wanted == kUnbound || extent == wanted;
-  });
-}
-
-/// "?x3x224x224".
-std::string spell(const Shape& declared) {
-  std::vector<std::string> extents;
-  for (const int64_t extent : declared) {
-    extents.push_back(extent == kUnbound ? "?" : std::to_string(extent));
-  }
-  return declared.empty() ? "a scalar" : fmt::format("{}", fmt::join(extents, "x"));
-}
-
-}  // namespace
-
 NodeId Operands::node(size_t index) const {
   if (const auto input = optional(index)) return *input;
   fail("input {} is missing", index);
@@ -72,9 +53,8 @@ std::vector<NodeId> add_inputs(Builder& builder, std::span<const InputSpec> spec
   std::vector<NodeId> nodes;
   for (size_t i = 0; i < specs.size(); ++i) {
     const InputSpec& spec = specs[i];
+    require_fit(spec, shapes[i]);
     with_context(fmt::format("input '{}'", spec.name), [&] {
-      require(fits(shapes[i], spec.shape), "has the shape {}, but the model takes {}",
-              to_string(shapes[i]), spell(spec.shape));
       nodes.push_back(builder.input(spec.name, {spec.element, shapes[i]}));
     });
   }

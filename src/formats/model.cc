@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <string_view>
 
 #include "base/error.h"
@@ -15,6 +16,15 @@ std::string declared_to_string(const Shape& shape) {
   std::vector<std::string> extents;
   for (const int64_t n : shape) extents.push_back(n == kUnbound ? "?" : std::to_string(n));
   return shape.empty() ? to_string(shape) : fmt::format("{}", fmt::join(extents, "x"));
+}
+
+void require_fit(const InputSpec& spec, const Shape& shape) {
+  const auto fits = [](int64_t declared, int64_t given) {
+    return declared == kUnbound ? given > 0 : given == declared;
+  };
+  require(std::ranges::equal(spec.shape, shape, fits),
+          "input '{}': has the shape {}, but the model takes {}", spec.name, to_string(shape),
+          declared_to_string(spec.shape));
 }
 
 std::shared_ptr<const Model> load_model(const std::filesystem::path& path) {

@@ -23,6 +23,9 @@ struct InputSpec {
   Shape shape;  ///< kUnbound where the file leaves the extent open.
 };
 
+/// Throws unless `shape` has the input's declared extents, and a positive one where it is open.
+void require_fit(const InputSpec& spec, const Shape& shape);
+
 /// A parsed model file, from which graphs are built for given input shapes. Immutable.
 class Model {
  public:
@@ -40,8 +43,8 @@ class Model {
   /// Free-form facts from the file: its producer, opset and metadata.
   virtual std::map<std::string, std::string> metadata() const = 0;
 
-  /// Builds the graph for one shape per input, which must fit the InputSpec. Inputs and outputs
-  /// keep the file's names, order, dtypes and layouts. Constants refer to the file's bytes.
+  /// Builds the graph for one shape per input, and throws unless each fits. Inputs and outputs
+  /// keep the file's names, order, dtypes and layouts. Constants may refer to the file's bytes.
   /// Errors name the layer and the cause; callers name the file.
   virtual Graph import(std::span<const Shape> input_shapes) const = 0;
 };

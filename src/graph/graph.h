@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -32,6 +33,9 @@ struct Node {
   std::optional<Tensor> constant;
   /// The layers whose work this node does. Its time is charged to the first.
   std::vector<LayerId> layers;
+
+  /// How many of its leading inputs the operator only moves.
+  size_t moved_inputs() const { return std::min(op.moved_inputs(), inputs.size()); }
 };
 
 struct Port {

@@ -42,7 +42,7 @@ NodeId Builder::add(const Op& op, std::vector<NodeId> inputs,
                     const std::optional<Element>& element) {
   Node node{.op = op, .inputs = std::move(inputs)};
   node.type = op.infer(graph_.input_types(node));
-  const size_t moved = std::min(op.moved_inputs(), node.inputs.size());
+  const size_t moved = node.moved_inputs();
   if (moved > 0 && element && element->quant.per_channel()) {
     return convert(add(op, node.inputs), *element);
   }

@@ -7,17 +7,9 @@ namespace {
 
 constexpr size_t kConvInputs = 3;
 
-template <class T>
-std::vector<T> arguments(const Stage& stage, const T& value, std::span<const T> inputs) {
-  if (!stage.operand) return {value};
-  require(*stage.operand < inputs.size(), "a stage's operand is missing");
-  if (stage.operand_first) return {inputs[*stage.operand], value};
-  return {value, inputs[*stage.operand]};
-}
-
 TensorType infer_stages(const std::vector<Stage>& stages, TensorType type, Types inputs) {
   for (const Stage& stage : stages) {
-    require(stage.op.infer(arguments(stage, type, inputs)).shape == type.shape,
+    require(stage.op.infer(stage.arguments(type, inputs)).shape == type.shape,
             "a stage changes the shape");
     type.element = stage.result;
   }
@@ -26,7 +18,7 @@ TensorType infer_stages(const std::vector<Stage>& stages, TensorType type, Types
 
 Tensor evaluate_stages(const std::vector<Stage>& stages, Tensor value, Tensors inputs) {
   for (const Stage& stage : stages) {
-    value = stage.op.evaluate(arguments(stage, value, inputs), {stage.result, value.shape()});
+    value = stage.op.evaluate(stage.arguments(value, inputs), {stage.result, value.shape()});
   }
   return value;
 }

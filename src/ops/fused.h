@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/error.h"
 #include "graph/op.h"
 #include "ops/conv.h"
 
@@ -17,6 +18,15 @@ struct Stage {
   /// For a Binary: the input of the node that is the other operand, and whether that comes first.
   std::optional<size_t> operand;
   bool operand_first = false;
+
+  /// What `op` takes, given the running value and the node's inputs: types or tensors.
+  template <class T>
+  std::vector<T> arguments(const T& value, std::span<const T> inputs) const {
+    if (!operand) return {value};
+    require(*operand < inputs.size(), "a stage's operand is missing");
+    if (operand_first) return {inputs[*operand], value};
+    return {value, inputs[*operand]};
+  }
 };
 
 /// Pointwise operators in one pass. Inputs: the running value, then the stages' operands.

@@ -35,7 +35,6 @@ Outcome fold_pad(Patch& patch) {
   }
   std::vector<NodeId> inputs = root.inputs;
   inputs[0] = patch[padded].inputs[0];
-  if (patch[inputs[0]].type.count() == 0) return Decline{"there is nothing but padding"};
 
   Conv folded = *conv;
   folded.window.y.pad_before += pad->before[1];

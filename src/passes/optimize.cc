@@ -19,7 +19,7 @@ void optimize(Graph& graph) {
            FERRULE_RULE(merge_clamps), FERRULE_RULE(recognize_gate), FERRULE_RULE(cancel_gate_gain),
            FERRULE_RULE(fold_pad), FERRULE_RULE(fold_scale_and_shift)});
 
-  // Last, since both hide what the rules above look for.
+  // Last, since these hide what the rules above look for.
   rewrite(graph, {identity, merge, FERRULE_RULE(matmul_to_conv), FERRULE_RULE(tabulate),
                   FERRULE_RULE(hoist_pointwise)});
 }

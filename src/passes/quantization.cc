@@ -16,14 +16,10 @@ bool is_dequantize(const Patch& patch, NodeId id) {
          per_tensor(patch.element(patch[id].inputs[0]));
 }
 
-size_t moved_inputs(const Node& node) {
-  return std::min(node.op.moved_inputs(), node.inputs.size());
-}
-
 /// move(Dequantize(x)) -> Dequantize(move(x)), on the way to an operator that absorbs it.
 Outcome sink_dequantize(Patch& patch) {
   const Node& root = patch.root();
-  const std::span moved(root.inputs.data(), moved_inputs(root));
+  const std::span moved(root.inputs.data(), root.moved_inputs());
   std::vector<NodeId> inputs = root.inputs;
   for (size_t i = 0; i < moved.size(); ++i) {
     if (!is_dequantize(patch, moved[i])) return {};
@@ -92,7 +88,7 @@ Tensor make_table(const Patch& patch, const Region& region) {
 
 Outcome absorb_dequantize(Patch& patch) {
   const Node& root = patch.root();
-  if (moved_inputs(root) > 0) return sink_dequantize(patch);
+  if (root.moved_inputs() > 0) return sink_dequantize(patch);
   std::vector<NodeId> inputs = root.inputs;
   std::vector<NodeId> replaced{patch.id()};
   for (NodeId& input : inputs) {
@@ -111,11 +107,11 @@ Outcome absorb_quantize(Patch& patch) {
   if (!patch.as<Convert>(patch.id()) || !per_tensor(element)) return {};
   if (!patch.is_f32(source) || !producer.op) return {};
   if (patch.uses(source) > 1) return kShared;
-  if (moved_inputs(producer) == 0) {
+  if (producer.moved_inputs() == 0) {
     return patch.replacing({source, patch.id()}).add(producer.op, producer.inputs, element);
   }
   std::vector<NodeId> inputs = producer.inputs;
-  for (size_t i = 0; i < moved_inputs(producer); ++i) {
+  for (size_t i = 0; i < producer.moved_inputs(); ++i) {
     if (patch[inputs[i]].constant) patch.fold(patch.id());
     inputs[i] = patch.replacing({patch.id()}).convert(inputs[i], element);
   }

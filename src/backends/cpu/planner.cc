@@ -11,10 +11,6 @@
 namespace ferrule::cpu {
 namespace {
 
-View dense_view(BufferId buffer, const TensorType& type) {
-  return View::of(buffer, type.shape, size_of(type.dtype()), Layout::dense(type.rank()));
-}
-
 bool only_converts(const Op& op) {
   const auto* chain = op.as<Chain>();
   return chain && std::ranges::all_of(chain->stages, [](const Stage& stage) {
@@ -28,7 +24,7 @@ Planner::Planner(const Graph& graph, const Kernels& kernels, Plan& plan)
     : graph_(graph), kernels_(kernels), plan_(plan), storage_(graph, plan) {
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const NodeId id = graph.inputs[i].node;
-    views_[id] = dense_view(plan.input(i), graph[id].type);
+    views_[id] = View::dense(plan.input(i), graph[id].type);
   }
 }
 
@@ -107,7 +103,8 @@ void Planner::deliver_outputs() {
 
 View Planner::view(NodeId id) {
   const std::optional<Tensor>& tensor = graph_[id].constant;
-  if (tensor && !views_.contains(id)) views_[id] = constant(*tensor, dense_view(0, tensor->type()));
+  if (tensor && !views_.contains(id))
+    views_[id] = constant(*tensor, View::dense(0, tensor->type()));
   return views_.at(id);
 }
 

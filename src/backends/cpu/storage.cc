@@ -46,9 +46,7 @@ View Storage::temporary(const Shape& shape, int64_t element_size, const Layout& 
 }
 
 View Storage::output(size_t index) const {
-  const TensorType& type = graph_[graph_.outputs[index].node].type;
-  return View::of(plan_.output(index), type.shape, size_of(type.dtype()),
-                  Layout::dense(type.rank()));
+  return View::dense(plan_.output(index), graph_[graph_.outputs[index].node].type);
 }
 
 View Storage::allocate(NodeId id, const Layout& layout, int64_t min_run, int depth) {

@@ -49,6 +49,8 @@ bool regroup(const View& view, std::span<const int> from, std::span<const int> t
 
 }  // namespace
 
+int64_t spaced(int64_t bytes) { return (ceil_div(bytes, kCacheLine) | 1) * kCacheLine; }
+
 Layout Layout::planes(DType dtype) {
   constexpr int kChannels = 3;
   return {
@@ -67,9 +69,7 @@ View View::of(BufferId buffer, const Shape& shape, int64_t element_size, const L
   int64_t stride = groups.element_size;
   for (size_t i = shape.size(); i-- > 0;) {
     const int axis = layout.order[i];
-    if (axis == layout.spaced_axis && stride >= kLeastSpacedBytes) {
-      stride = (ceil_div(stride, kCacheLine) | 1) * kCacheLine;
-    }
+    if (axis == layout.spaced_axis && stride >= kLeastSpacedBytes) stride = spaced(stride);
     view.strides[axis] = stride;
     stride *= groups.shape[axis];
   }

@@ -19,12 +19,15 @@ struct Blocking {
   bool operator==(const Blocking&) const = default;
 };
 
+/// Rounds a stride up to an odd number of cache lines, so that the slices it separates are aligned
+/// and do not compete for one set of the cache.
+int64_t spaced(int64_t bytes);
+
 /// How a tensor is arranged in memory, whatever its extents.
 struct Layout {
   Axes order;  ///< Outermost first.
   Blocking blocking;
-  /// The axis, if any, whose stride is rounded up to an odd number of cache lines, so that its
-  /// slices are aligned and do not compete for one set of the cache.
+  /// The axis, if any, whose stride is `spaced`.
   int spaced_axis = -1;
 
   static Layout dense(size_t rank) { return {identity_axes(rank)}; }
@@ -49,6 +52,9 @@ struct View {
 
   /// A whole buffer, of `span()` bytes.
   static View of(BufferId buffer, const Shape& shape, int64_t element_size, const Layout& layout);
+  static View dense(BufferId buffer, const TensorType& type) {
+    return of(buffer, type.shape, size_of(type.dtype()), Layout::dense(type.rank()));
+  }
 
   std::byte* data(const Workspace& workspace) const { return workspace.buffers[buffer] + offset; }
   /// The bytes from its first element to the end of its last, if no stride is negative.

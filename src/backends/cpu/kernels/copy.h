@@ -63,7 +63,7 @@ bool copy_deinterleaved(const CopyArgs args) {
       whole_pixels < kCount) {
     return false;
   }
-  for (int64_t row = 0; row < (all_channels ? 1 : args.rows.count); ++row) {
+  for (int64_t row = 0; row < args.rows.count; ++row) {
     for_each_block(whole_pixels, kCount, [&](int64_t column) HWY_ATTR {
       const auto* from = reinterpret_cast<const T*>(source(args, row, column));
       hn::Vec<decltype(kTag)> v[4];

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "base/memory.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -32,7 +31,7 @@ ConvInput::ConvInput(Planner& planner, const Window& window, int64_t lanes)
 
 void ConvInput::reserve(int64_t pixels) {
   const int64_t words = pixels + ceil_div(pixels, width_) * (pitch_ - width_) + reach();
-  slab_bytes_ = (ceil_div(checked_mul(words, kWord) + kScratchSlack, kCacheLine) | 1) * kCacheLine;
+  slab_bytes_ = spaced(checked_mul(words, kWord) + kScratchSlack);
   for (int64_t plane = 0; plane < planes(); ++plane) {
     if (in_place_) in_place_offsets_.push_back(plane * view_.strides[3]);
     for (const Phases::Tap& row : rows_.taps) {

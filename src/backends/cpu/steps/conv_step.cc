@@ -105,10 +105,8 @@ class ConvStep final : public Step {
 void plan_conv(Planner& planner, const FusedConv& op) {
   const Shape& shape = planner.node().type.shape;
   auto step = std::make_unique<ConvStep>(planner, op, shape[1] * shape[2]);
-  const Epilogue& epilogue = step->epilogue();
-  std::vector<View> inputs = epilogue.operands();
-  inputs.push_back(step->input());
-  planner.add_step(std::move(step), epilogue.name("conv", op), epilogue.output(), inputs);
+  const ConvStep& conv = *step;
+  conv.epilogue().add_step(planner, std::move(step), "conv", op, conv.input());
 }
 
 }  // namespace ferrule::cpu

@@ -68,12 +68,16 @@ Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_
   }
 }
 
-std::string Epilogue::name(std::string_view algorithm, const FusedConv& op) const {
+void Epilogue::add_step(Planner& planner, std::unique_ptr<Step> step, std::string_view algorithm,
+                        const FusedConv& op, const View& input) const {
   const Window& window = op.conv.window;
-  return fmt::format("{}{}x{}{}_{}{}{}{}", algorithm, window.y.size, window.x.size,
-                     window.x.stride > 1 ? fmt::format("s{}", window.x.stride) : "",
-                     output_.blocking ? "i8" : "f32", clamp_ ? "+clamp" : "",
-                     program_.empty() ? "" : "+", program_.name());
+  std::string name = fmt::format("{}{}x{}{}_{}{}{}{}", algorithm, window.y.size, window.x.size,
+                                 window.x.stride > 1 ? fmt::format("s{}", window.x.stride) : "",
+                                 output_.blocking ? "i8" : "f32", clamp_ ? "+clamp" : "",
+                                 program_.empty() ? "" : "+", program_.name());
+  std::vector<View> inputs = operands_;
+  inputs.push_back(input);
+  planner.add_step(std::move(step), std::move(name), output_, inputs);
 }
 
 Finish Epilogue::finish(int64_t first) const {

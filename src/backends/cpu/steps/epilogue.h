@@ -1,7 +1,8 @@
 #pragma once
 
+#include <memory>
 #include <optional>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "backends/cpu/steps/stage_program.h"
@@ -19,9 +20,11 @@ class Epilogue {
            int64_t panel);
 
   const View& output() const { return output_; }
-  const std::vector<View>& operands() const { return operands_; }
-  /// "conv3x3s2_i8+table+add", for the algorithm "conv".
-  std::string name(std::string_view algorithm, const FusedConv& op) const;
+
+  /// Adds the step that this is part of, named like "conv3x3s2_i8+table+add" for `algorithm`
+  /// "conv".
+  void add_step(Planner& planner, std::unique_ptr<Step> step, std::string_view algorithm,
+                const FusedConv& op, const View& input) const;
 
   /// For the output channels from `first` on.
   Finish finish(int64_t first) const;

@@ -119,15 +119,10 @@ StageProgram::StageProgram(const Kernels& kernels, std::span<const Stage> stages
                            Types inputs) {
   TensorType value{std::move(first)};
   for (const Stage& stage : stages) {
-    std::vector<TensorType> arguments{value};
-    if (stage.operand) {
-      arguments.insert(stage.operand_first ? arguments.begin() : arguments.end(),
-                       inputs[*stage.operand]);
-      operands_.push_back(*stage.operand);
-    }
+    if (stage.operand) operands_.push_back(*stage.operand);
     Compiled& compiled = stages_.emplace_back();
     const auto [kernel, name] =
-        choose(kernels, stage.op, arguments, stage.result, compiled.constants);
+        choose(kernels, stage.op, stage.arguments(value, inputs), stage.result, compiled.constants);
     compiled.kernel = kernel;
     compiled.result_size = size_of(stage.result.dtype);
     compiled.has_operand = stage.operand.has_value();

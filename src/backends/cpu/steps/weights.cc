@@ -93,9 +93,10 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
   std::vector<int16_t> row;
   std::vector<int16_t> rest;
   std::vector<int8_t> taken;
+  auto current = panels.begin();
   for (int64_t output = 0; output < outputs; ++output) {
-    const Panel panel =
-        panels[output / span * ceil_div(span, panel_width) + output % span / panel_width];
+    if (output == current->first_output + current->outputs) ++current;
+    const Panel panel = *current;
     const int64_t lead = first_channel(output) - panel.first_depth / taps * per_plane;
     std::byte* const column = words.get() + panel.offset + (output - panel.first_output) * kWord;
     const auto put_column = [&](std::span<const std::byte> from) {

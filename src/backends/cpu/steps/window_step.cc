@@ -167,10 +167,8 @@ class MaxPoolStep final : public WindowStep {
 
 void plan_depthwise(Planner& planner, const FusedConv& op) {
   auto step = std::make_unique<DepthwiseStep>(planner, op);
-  const Epilogue& epilogue = step->epilogue();
-  std::vector<View> inputs = epilogue.operands();
-  inputs.push_back(step->input());
-  planner.add_step(std::move(step), epilogue.name("depthwise", op), epilogue.output(), inputs);
+  const DepthwiseStep& conv = *step;
+  conv.epilogue().add_step(planner, std::move(step), "depthwise", op, conv.input());
 }
 
 void plan_max_pool(Planner& planner, const Pool& op) {
