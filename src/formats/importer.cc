@@ -26,6 +26,16 @@ const Tensor& Operands::constant(size_t index) const {
   fail("input {} is computed at run time, but only a constant is supported", index);
 }
 
+Results Operands::compute_sized(std::string_view /*kernel*/, const Computation& computation) const {
+  std::vector<Tensor> inputs(input_count());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (has(i)) inputs[i] = constant(i);
+  }
+  Results results;
+  for (const Tensor& result : computation(inputs)) results.push_back(builder.constant(result));
+  return results;
+}
+
 const Tensor& Operands::single(size_t index) const {
   const Tensor& tensor = constant(index);
   require(tensor.type().count() == 1, "input {} has the shape {}, but must be one number", index,

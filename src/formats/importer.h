@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <functional>
 #include <optional>
 #include <span>
@@ -16,6 +17,19 @@ namespace ferrule {
 
 /// The nodes that stand for an operator's outputs, in order.
 using Results = std::vector<NodeId>;
+
+/// An entry in a format's table of operators. docs/operators.md is made from these.
+template <class Function>
+struct Mapping {
+  Mapping(Function* function, std::string_view notes = {}) : translate(function), limits(notes) {}
+  Mapping(std::convertible_to<Function*> auto lambda) : translate(lambda) {}
+
+  Function* translate;
+  std::string_view limits;  ///< What users should know, such as forms that are refused. Markdown.
+};
+
+/// Work whose results' shapes depend on its inputs' values. An absent input is an empty Tensor.
+using Computation = std::function<std::vector<Tensor>(Tensors)>;
 
 /// The inputs of the operator being translated. Asking for one that is absent is an Error.
 class Operands {
@@ -39,12 +53,18 @@ class Operands {
   size_t rank(size_t index) const { return shape(index).size(); }
   bool is_constant(size_t index) const { return builder[node(index)].constant.has_value(); }
 
-  /// These throw unless the input is known at load.
+  /// An input's value, where the nodes to be added depend on it: shapes, axes and the like. If it
+  /// is not constant, the graph is compiled for each value that it takes, so do not ask for data.
   const Tensor& constant(size_t index) const;
   std::vector<int64_t> integers(size_t index) const { return constant(index).integers(); }
   /// These also throw unless it has one element.
   int64_t integer(size_t index) const { return single(index).integers().front(); }
   double real(size_t index) const { return single(index).reals().front(); }
+
+  /// The results of `computation` on the inputs, for an operator that sizes its results by their
+  /// values. It runs between two plans, where reports call it `kernel`. Must come before any node
+  /// is added, and own what it captures.
+  Results compute_sized(std::string_view kernel, const Computation& computation) const;
 
   Builder& builder;
 

@@ -18,6 +18,14 @@ std::string declared_to_string(const Shape& shape) {
   return shape.empty() ? to_string(shape) : fmt::format("{}", fmt::join(extents, "x"));
 }
 
+void require_nesting(int depth) {
+  require(depth <= kMaxNesting, "subgraphs or functions are nested more than {} deep", kMaxNesting);
+}
+
+std::shared_ptr<const Model> Model::with_signature(std::string_view name) const {
+  fail("has no signature '{}'", name);
+}
+
 void require_fit(const InputSpec& spec, const Shape& shape) {
   const auto fits = [](int64_t declared, int64_t given) {
     return declared == kUnbound ? given > 0 : given == declared;
@@ -28,7 +36,11 @@ void require_fit(const InputSpec& spec, const Shape& shape) {
 }
 
 std::shared_ptr<const Model> load_model(const std::filesystem::path& path) {
-  const Blob file = read_file(path);
+  return load_model(read_file(path), std::filesystem::absolute(path).parent_path());
+}
+
+std::shared_ptr<const Model> load_model(const Blob& file,
+                                        const std::optional<std::filesystem::path>& /*folder*/) {
   const std::string_view text = file.text();
   require(!text.empty(), "is empty");
   if (text.size() >= 8 && text.substr(4, 4) == "TFL3") return tflite::read_model(file);

@@ -54,7 +54,8 @@ T saturate(double value) {
 
 }  // namespace
 
-Tensor::Tensor(TensorType type) : type_(std::move(type)), data_(allocate_bytes(type_.bytes())) {}
+Tensor::Tensor(TensorType type)
+    : type_(std::make_shared<TensorType>(std::move(type))), data_(allocate_bytes(type_->bytes())) {}
 
 Tensor Tensor::borrow(TensorType type, std::span<const std::byte> bytes,
                       const std::shared_ptr<const void>& owner) {
@@ -67,7 +68,7 @@ Tensor Tensor::borrow(TensorType type, std::span<const std::byte> bytes,
     return aligned;
   }
   Tensor tensor;
-  tensor.type_ = std::move(type);
+  tensor.type_ = std::make_shared<TensorType>(std::move(type));
   tensor.data_ = {owner, const_cast<std::byte*>(bytes.data())};
   return tensor;
 }
@@ -76,7 +77,7 @@ Tensor Tensor::from_reals(TensorType type, std::span<const double> reals) {
   require(std::ssize(reals) == type.count(), "{} values do not fill the shape {}", reals.size(),
           to_string(type.shape));
   Tensor tensor(std::move(type));
-  const Element& element = tensor.type_.element;
+  const Element& element = tensor.type().element;
   visit_values(tensor, [&]<class T>(std::span<T> values) {
     if constexpr (std::is_same_v<T, Half>) {
       std::ranges::transform(reals, values.begin(),
@@ -89,7 +90,7 @@ Tensor Tensor::from_reals(TensorType type, std::span<const double> reals) {
       std::ranges::transform(reals, values.begin(), saturate<T>);
     } else {
       // Both formats define this quotient in single precision, which decides the ties.
-      for_each_scale(tensor.type_, [&](int64_t i, float scale, double zero_point) {
+      for_each_scale(tensor.type(), [&](int64_t i, float scale, double zero_point) {
         const float steps = std::rint(static_cast<float>(reals[i]) / scale);
         values[i] = saturate<T>(std::isnan(steps) ? zero_point : steps + zero_point);
       });
@@ -100,19 +101,19 @@ Tensor Tensor::from_reals(TensorType type, std::span<const double> reals) {
 
 Tensor Tensor::from_integers(Shape shape, std::span<const int64_t> integers) {
   Tensor tensor({{DType::kI64}, std::move(shape)});
-  require(std::ssize(integers) == tensor.type_.count(), "{} values do not fill the shape {}",
+  require(std::ssize(integers) == tensor.type().count(), "{} values do not fill the shape {}",
           integers.size(), to_string(tensor.shape()));
   std::ranges::copy(integers, tensor.values<int64_t>().begin());
   return tensor;
 }
 
 std::vector<double> Tensor::reals() const {
-  std::vector<double> result(type_.count());
+  std::vector<double> result(type_->count());
   visit_values(*this, [&]<class T>(std::span<T> values) {
     if constexpr (std::is_same_v<T, Half>) {
       std::ranges::transform(values, result.begin(), [](Half h) { return static_cast<float>(h); });
     } else {
-      for_each_scale(type_, [&](int64_t i, float scale, double zero_point) {
+      for_each_scale(*type_, [&](int64_t i, float scale, double zero_point) {
         result[i] = (static_cast<double>(values[i]) - zero_point) * scale;
       });
     }
@@ -127,6 +128,11 @@ std::vector<int64_t> Tensor::integers() const {
     if constexpr (std::is_integral_v<T>) result.assign(values.begin(), values.end());
   });
   return result;
+}
+
+bool Tensor::unique() const {
+  // Counting through a copy orders this thread after whichever one let go of the elements last.
+  return std::shared_ptr(data_).use_count() == 2;
 }
 
 Tensor Tensor::retyped(TensorType type) const { return borrow(std::move(type), bytes(), data_); }

@@ -9,9 +9,10 @@
 
 namespace ferrule {
 
-/// Dense row-major elements with their type. Copies share the elements.
+/// Dense row-major elements with their type. Copies share the elements, and allocate nothing.
 class Tensor {
  public:
+  /// No tensor, as for an optional input that is left out.
   Tensor() = default;
 
   /// Allocates zeroed bytes.
@@ -37,20 +38,24 @@ class Tensor {
   /// The same bytes under another type of the same size.
   Tensor retyped(TensorType type) const;
 
-  const TensorType& type() const { return type_; }
-  const Shape& shape() const { return type_.shape; }
-  DType dtype() const { return type_.dtype(); }
+  explicit operator bool() const { return type_ != nullptr; }
+  /// Whether no other tensor or owner refers to these elements, so that they may be reused.
+  bool unique() const;
+
+  const TensorType& type() const { return *type_; }
+  const Shape& shape() const { return type_->shape; }
+  DType dtype() const { return type_->dtype(); }
 
   std::byte* data() const { return data_.get(); }
   std::span<std::byte> bytes() const { return values<std::byte>(); }
 
   template <class T>
   std::span<T> values() const {
-    return {reinterpret_cast<T*>(data_.get()), static_cast<size_t>(type_.bytes()) / sizeof(T)};
+    return {reinterpret_cast<T*>(data_.get()), static_cast<size_t>(type_->bytes()) / sizeof(T)};
   }
 
  private:
-  TensorType type_;
+  std::shared_ptr<const TensorType> type_;
   std::shared_ptr<std::byte> data_;
 };
 

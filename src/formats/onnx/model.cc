@@ -15,7 +15,7 @@ Quantization quantization_by(const NodeProto& reader, const GraphProto& graph) {
   const auto parameter = [&](size_t index) -> const TensorProto* {
     if (index >= reader.inputs.size()) return nullptr;
     const auto found = graph.initializers.find(reader.inputs[index]);
-    if (found == graph.initializers.end() || found->second.external) return nullptr;
+    if (found == graph.initializers.end() || !found->second.external.empty()) return nullptr;
     return element_count(found->second.shape) == 1 ? &found->second : nullptr;
   };
   const TensorProto* scale = parameter(1);
@@ -57,6 +57,7 @@ class OnnxModel final : public Model {
       : file_(std::move(file)), proto_(parse(file_.text())), inputs_(inputs_of(proto_.graph)) {}
 
   std::string_view format() const override { return "onnx"; }
+  const Blob& file() const override { return file_; }
   const std::vector<InputSpec>& inputs() const override { return inputs_; }
   std::vector<Layer> layers() const override { return layers_of(proto_.graph); }
   std::map<std::string, std::string> metadata() const override { return proto_.metadata; }

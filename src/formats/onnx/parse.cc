@@ -6,7 +6,7 @@
 #include "formats/model.h"
 #include "formats/onnx/proto.h"
 
-// The numbers here are those of fields in onnx.proto. Subgraphs are skipped, so nothing recurses.
+// The numbers here are those of fields in onnx.proto.
 
 namespace ferrule::onnx {
 namespace {
@@ -56,6 +56,7 @@ bool is_onnx_domain(std::string_view domain) { return domain.empty() || domain =
 
 TensorProto parse_tensor(Reader reader) {
   TensorProto tensor;
+  bool external = false;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case varint(1):
@@ -69,14 +70,23 @@ TensorProto parse_tensor(Reader reader) {
       case varint(7):
       case sized(7): append(reader, tensor.integers); break;
       case sized(8): tensor.name = text(reader); break;
-      case varint(14): tensor.external = reader.get_int64() != 0; break;
+      case sized(13): {
+        const Reader entry = reader.get_message();
+        tensor.external[text_at(entry, 1)] = text_at(entry, 2);
+        break;
+      }
+      case varint(14): external = reader.get_int64() != 0; break;
       default: reader.skip();
     }
   }
+  if (external) tensor.external.try_emplace("location");
+  if (!external) tensor.external.clear();
   return tensor;
 }
 
-AttributeProto parse_attribute(Reader reader) {
+GraphProto parse_graph(Reader reader, int depth);
+
+AttributeProto parse_attribute(Reader reader, int depth) {
   constexpr int64_t kFloat = 1;
   constexpr int64_t kInt = 2;
   AttributeProto attribute;
@@ -92,6 +102,10 @@ AttributeProto parse_attribute(Reader reader) {
       case sized(8): append(reader, attribute.integers); break;
       case sized(4): attribute.text = text(reader); break;
       case sized(5): attribute.tensor = parse_tensor(reader.get_message()); break;
+      case sized(6):
+        attribute.graphs.push_back(parse_graph(reader.get_message(), depth + 1));
+        break;
+      case sized(21): attribute.reference = text(reader); break;
       case varint(20): type = reader.get_int64(); break;
       default: reader.skip();
     }
@@ -102,7 +116,11 @@ AttributeProto parse_attribute(Reader reader) {
   return attribute;
 }
 
-NodeProto parse_node(Reader reader) {
+std::string qualified(std::string_view domain, std::string_view op) {
+  return is_onnx_domain(domain) ? std::string(op) : fmt::format("{}:{}", domain, op);
+}
+
+NodeProto parse_node(Reader reader, int depth) {
   NodeProto node;
   std::string_view domain;
   while (reader.next()) {
@@ -111,13 +129,31 @@ NodeProto parse_node(Reader reader) {
       case sized(2): node.outputs.push_back(text(reader)); break;
       case sized(3): node.name = text(reader); break;
       case sized(4): node.op = text(reader); break;
-      case sized(5): node.attributes.push_back(parse_attribute(reader.get_message())); break;
+      case sized(5): node.attributes.push_back(parse_attribute(reader.get_message(), depth)); break;
       case sized(7): domain = text(reader); break;
+      case sized(8): node.overload = text(reader); break;
       default: reader.skip();
     }
   }
-  if (!is_onnx_domain(domain)) node.op = fmt::format("{}:{}", domain, node.op);
+  node.op = qualified(domain, node.op);
   return node;
+}
+
+FunctionProto parse_function(Reader reader) {
+  FunctionProto function;
+  NodeProto& call = function.prototype;
+  call.op = qualified(text_at(reader, 10), text_at(reader, 1));
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case sized(4): call.inputs.push_back(text(reader)); break;
+      case sized(5): call.outputs.push_back(text(reader)); break;
+      case sized(7): function.nodes.push_back(parse_node(reader.get_message(), 0)); break;
+      case sized(11): call.attributes.push_back(parse_attribute(reader.get_message(), 0)); break;
+      case sized(13): call.overload = text(reader); break;
+      default: reader.skip();
+    }
+  }
+  return function;
 }
 
 ValueInfoProto parse_value_info(const Reader& reader) {
@@ -132,11 +168,12 @@ ValueInfoProto parse_value_info(const Reader& reader) {
   return value;
 }
 
-GraphProto parse_graph(Reader reader) {
+GraphProto parse_graph(Reader reader, int depth) {
+  require_nesting(depth);
   GraphProto graph;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
-      case sized(1): graph.nodes.push_back(parse_node(reader.get_message())); break;
+      case sized(1): graph.nodes.push_back(parse_node(reader.get_message(), depth)); break;
       case sized(5): {
         const TensorProto tensor = parse_tensor(reader.get_message());
         graph.initializers[tensor.name] = tensor;
@@ -157,7 +194,7 @@ ModelProto parse_model(Reader reader) {
     switch (reader.tag_and_type()) {
       case sized(2): model.metadata["producer"] = text(reader); break;
       case sized(3): model.metadata["producer_version"] = text(reader); break;
-      case sized(7): model.graph = parse_graph(reader.get_message()); break;
+      case sized(7): model.graph = parse_graph(reader.get_message(), 0); break;
       case sized(8): {
         const Reader opset = reader.get_message();
         if (is_onnx_domain(text_at(opset, 1))) model.opset = integer_at(opset, 2);
@@ -168,6 +205,7 @@ ModelProto parse_model(Reader reader) {
         model.metadata.emplace(text_at(entry, 1), text_at(entry, 2));
         break;
       }
+      case sized(25): model.functions.push_back(parse_function(reader.get_message())); break;
       default: reader.skip();
     }
   }

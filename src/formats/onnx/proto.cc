@@ -29,7 +29,7 @@ DType dtype_of(int64_t data_type) {
 }
 
 Tensor TensorProto::load(const std::shared_ptr<const void>& owner) const {
-  require(!external, "data in an external file is not supported");
+  require(external.empty(), "data in an external file is not supported");
   const TensorType type{{dtype_of(data_type)}, shape};
   if (integers.empty()) return Tensor::borrow(type, std::as_bytes(std::span(bytes)), owner);
 

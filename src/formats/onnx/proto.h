@@ -24,11 +24,14 @@ struct TensorProto {
   /// The elements: either their bytes, or one integer for each.
   std::string_view bytes;
   std::vector<int64_t> integers;
-  bool external = false;
+  /// Where the bytes are, until they have been read: "location", "offset" and "length".
+  std::map<std::string_view, std::string_view> external;
 
   /// Refers to `bytes` where it can, which `owner` keeps alive.
   Tensor load(const std::shared_ptr<const void>& owner) const;
 };
+
+struct GraphProto;
 
 /// A single number is a list of one.
 struct AttributeProto {
@@ -37,6 +40,9 @@ struct AttributeProto {
   std::vector<float> reals;
   std::string_view text;
   std::optional<TensorProto> tensor;
+  std::vector<GraphProto> graphs;
+  /// Within a function: the attribute of the call that gives this one its value.
+  std::string_view reference;
 };
 
 struct NodeProto {
@@ -46,6 +52,7 @@ struct NodeProto {
   std::vector<std::string_view> inputs;
   std::vector<std::string_view> outputs;
   std::vector<AttributeProto> attributes;
+  std::string_view overload;  ///< Tells functions of one name apart.
 };
 
 struct ValueInfoProto {
@@ -62,9 +69,16 @@ struct GraphProto {
   bool has_sparse_initializers = false;
 };
 
+struct FunctionProto {
+  /// A call with the names of the parameters, and the attributes' defaults.
+  NodeProto prototype;
+  std::vector<NodeProto> nodes;
+};
+
 struct ModelProto {
   int64_t opset = 0;  ///< Of ONNX's own domain.
   GraphProto graph;
+  std::vector<FunctionProto> functions;
   std::map<std::string, std::string> metadata;
 };
 

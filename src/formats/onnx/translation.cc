@@ -9,19 +9,6 @@
 namespace ferrule::onnx {
 namespace {
 
-const Mappings& mappings() {
-  static const Mappings kAll = [] {
-    Mappings all = arithmetic_mappings();
-    all.merge(constant_mappings());
-    all.merge(image_mappings());
-    all.merge(movement_mappings());
-    all.merge(quantized_mappings());
-    all.merge(resize_mappings());
-    return all;
-  }();
-  return kAll;
-}
-
 template <class T>
 T number(std::string_view name, const AttributeProto* attribute,
          std::vector<T> AttributeProto::*list, std::optional<T> otherwise) {
@@ -113,11 +100,24 @@ const AttributeProto* Translation::read(std::string_view name) {
   return &*found;
 }
 
+const Mappings& mappings() {
+  static const Mappings kAll = [] {
+    Mappings all = arithmetic_mappings();
+    all.merge(constant_mappings());
+    all.merge(image_mappings());
+    all.merge(movement_mappings());
+    all.merge(quantized_mappings());
+    all.merge(resize_mappings());
+    return all;
+  }();
+  return kAll;
+}
+
 bool is_supported(std::string_view op) { return mappings().contains(op); }
 
 Results translate(std::string_view op, Translation& t) {
   require(t.output_count() > 0, "has no outputs");
-  Results results = mappings().at(op)(t);
+  Results results = mappings().at(op).translate(t);
   t.require_all_read();
   require(results.size() <= t.output_count(), "gives {} outputs, but declares {}", results.size(),
           t.output_count());

@@ -85,7 +85,10 @@ NodeId convolve(Translation& t, NodeId x, NodeId weights, std::optional<NodeId> 
 /// NumPy's matmul.
 NodeId multiply(Builder& builder, NodeId a, NodeId b, const Element& result);
 
-using Mappings = std::map<std::string_view, Results (*)(Translation&)>;
+using Mappings = std::map<std::string_view, Mapping<Results(Translation&)>>;
+
+/// Every operator that has a mapping.
+const Mappings& mappings();
 
 Mappings arithmetic_mappings();
 Mappings constant_mappings();

@@ -21,8 +21,8 @@ Element element_of(const TensorInfo& tensor) {
 class TfliteModel final : public Model {
  public:
   explicit TfliteModel(Blob file) : file_(std::move(file)), info_(parse(file_.bytes())) {
-    for (const int32_t index : info_.inputs) {
-      const TensorInfo& tensor = info_.tensors[index];
+    for (const int32_t index : info_.subgraphs[0].inputs) {
+      const TensorInfo& tensor = info_.subgraphs[0].tensors[index];
       static_assert(kUnbound == -1, "a signature is taken as it is");
       inputs_.push_back({tensor.name, element_of(tensor),
                          tensor.signature.empty() ? tensor.shape : tensor.signature});
@@ -30,14 +30,16 @@ class TfliteModel final : public Model {
   }
 
   std::string_view format() const override { return "tflite"; }
+  const Blob& file() const override { return file_; }
   const std::vector<InputSpec>& inputs() const override { return inputs_; }
   std::map<std::string, std::string> metadata() const override { return info_.metadata; }
 
   std::vector<Layer> layers() const override {
     std::vector<Layer> result;
-    result.reserve(info_.operators.size());
-    for (const OperatorInfo& op : info_.operators) {
-      result.push_back({op.outputs.empty() ? "" : info_.tensors[op.outputs[0]].name, op.op});
+    result.reserve(info_.subgraphs[0].operators.size());
+    for (const OperatorInfo& op : info_.subgraphs[0].operators) {
+      result.push_back(
+          {op.outputs.empty() ? "" : info_.subgraphs[0].tensors[op.outputs[0]].name, op.op});
     }
     return result;
   }
@@ -45,18 +47,19 @@ class TfliteModel final : public Model {
   Graph import(std::span<const Shape> input_shapes) const override {
     const std::vector<Layer> all = layers();
     require_supported(all, is_supported);
-    require(!info_.outputs.empty(), "the model has no outputs");
+    require(!info_.subgraphs[0].outputs.empty(), "the model has no outputs");
 
     Graph graph;
     Builder builder(graph);
-    Values values(info_.tensors.size());
-    define(values, info_.inputs, add_inputs(builder, inputs_, input_shapes));
+    Values values(info_.subgraphs[0].tensors.size());
+    define(values, info_.subgraphs[0].inputs, add_inputs(builder, inputs_, input_shapes));
     for (size_t i = 0; i < all.size(); ++i) {
       const LayerId layer = builder.begin_layer(all[i].name, all[i].op);
-      with_context(graph.describe(layer), [&] { add(builder, values, info_.operators[i]); });
+      with_context(graph.describe(layer),
+                   [&] { add(builder, values, info_.subgraphs[0].operators[i]); });
     }
-    for (const int32_t index : info_.outputs) {
-      builder.output(info_.tensors[index].name, read(builder, values, index));
+    for (const int32_t index : info_.subgraphs[0].outputs) {
+      builder.output(info_.subgraphs[0].tensors[index].name, read(builder, values, index));
     }
     builder.finish();
     return graph;
@@ -73,7 +76,7 @@ class TfliteModel final : public Model {
   NodeId read(Builder& builder, Values& values, int32_t index) const {
     std::optional<NodeId>& value = values[index];
     if (value) return *value;
-    const TensorInfo& tensor = info_.tensors[index];
+    const TensorInfo& tensor = info_.subgraphs[0].tensors[index];
     return value.emplace(about(tensor, [&] {
       const TensorType type{tensor.element(), tensor.shape};
       require(!tensor.data.empty() || type.count() == 0,
@@ -90,7 +93,7 @@ class TfliteModel final : public Model {
     }
     Translation translation{{builder, std::move(inputs)}, op.options};
     for (const int32_t index : op.outputs) {
-      translation.outputs.push_back(element_of(info_.tensors[index]));
+      translation.outputs.push_back(element_of(info_.subgraphs[0].tensors[index]));
     }
     define(values, op.outputs, translate(op.op, translation));
   }

@@ -37,8 +37,12 @@ enum class OptionsType : uint8_t {
   kResizeNearest = 74,
   kLeakyRelu = 75,
   kMirrorPad = 77,
+  kIf = 92,
+  kWhile = 93,
   kDepthToSpace = 94,
   kBatchMatMul = 101,
+  kCallOnce = 103,
+  kVarHandle = 111,
   kGelu = 116,
 };
 
@@ -85,6 +89,10 @@ Options parse_options(OptionsType type, const Table& table) {
     case kSpaceToDepth:
     case kDepthToSpace: return {.block_size = table.integer(0)};
     case kMirrorPad: return {.symmetric = table.flag(0)};
+    case kIf:
+    case kWhile: return {.subgraphs = {table.integer(0), table.integer(1)}};
+    case kCallOnce: return {.subgraphs = {table.integer(0)}};
+    case kVarHandle: return {.variable = table.string(0) + '/' + table.string(1)};
     case kStridedSlice:
       return {.begin_mask = table.scalar<uint32_t>(0),
               .end_mask = table.scalar<uint32_t>(1),
@@ -155,7 +163,7 @@ std::map<std::string, std::string> parse_metadata(const Table& root,
   return metadata;
 }
 
-void check_indices(const ModelInfo& model) {
+void check_indices(const SubgraphInfo& model) {
   std::vector<bool> written(model.tensors.size());
   const auto write = [&](int32_t index) {
     const TensorInfo& tensor = entry(model.tensors, index, "tensor");
@@ -173,6 +181,25 @@ void check_indices(const ModelInfo& model) {
   }
 }
 
+SubgraphInfo parse_subgraph(const Table& table, const std::vector<std::string>& codes,
+                            const std::vector<Bytes>& buffers) {
+  SubgraphInfo graph{.inputs = table.list<int32_t>(1), .outputs = table.list<int32_t>(2)};
+  for (const Table& tensor : table.tables(0)) {
+    graph.tensors.push_back(parse_tensor(tensor, buffers));
+  }
+  for (const Table& op : table.tables(3)) graph.operators.push_back(parse_operator(op, codes));
+  check_indices(graph);
+  return graph;
+}
+
+SignatureInfo parse_signature(const Table& table) {
+  SignatureInfo signature{.name = table.string(2), .subgraph = table.scalar<uint32_t>(4)};
+  for (const int side : {0, 1}) {
+    for (const Table& port : table.tables(side)) signature.names[port.integer(1)] = port.string(0);
+  }
+  return signature;
+}
+
 }  // namespace
 
 ModelInfo parse(std::span<const std::byte> bytes) {
@@ -185,15 +212,15 @@ ModelInfo parse(std::span<const std::byte> bytes) {
     std::vector<Bytes> buffers;
     for (const Table& buffer : root.tables(4)) buffers.push_back(parse_buffer(file, buffer));
 
-    const Table graph = entry(root.tables(2), 0, "subgraph");
-    ModelInfo model{.inputs = graph.list<int32_t>(1),
-                    .outputs = graph.list<int32_t>(2),
-                    .metadata = parse_metadata(root, buffers)};
-    for (const Table& tensor : graph.tables(0)) {
-      model.tensors.push_back(parse_tensor(tensor, buffers));
+    ModelInfo model{.metadata = parse_metadata(root, buffers)};
+    for (const Table& graph : root.tables(2)) {
+      model.subgraphs.push_back(parse_subgraph(graph, codes, buffers));
     }
-    for (const Table& op : graph.tables(3)) model.operators.push_back(parse_operator(op, codes));
-    check_indices(model);
+    entry(model.subgraphs, 0, "subgraph");
+    for (const Table& signature : root.tables(7)) {
+      model.signatures.push_back(parse_signature(signature));
+      entry(model.subgraphs, static_cast<int64_t>(model.signatures.back().subgraph), "subgraph");
+    }
     return model;
   });
 }

@@ -50,6 +50,9 @@ struct Options {
   float factor = 0;  ///< SOFTMAX's beta, LEAKY_RELU's alpha.
   Shape dims;        ///< RESHAPE's shape, SQUEEZE's axes.
 
+  Shape subgraphs;       ///< IF's branches, WHILE's condition and body, or what is called.
+  std::string variable;  ///< VAR_HANDLE's container and name.
+
   // STRIDED_SLICE. Bit i of a mask applies to entry i of the lists.
   uint32_t begin_mask = 0;
   uint32_t end_mask = 0;
@@ -69,12 +72,24 @@ struct OperatorInfo {
   Options options;
 };
 
-/// The main subgraph. Its indices are those of `tensors`, each of which has one source at most.
-struct ModelInfo {
+/// Its indices are those of `tensors`, each of which has one source at most.
+struct SubgraphInfo {
   std::vector<TensorInfo> tensors;
   std::vector<OperatorInfo> operators;
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
+};
+
+/// A subgraph as an entry point, with names for its tensors.
+struct SignatureInfo {
+  std::string name;
+  size_t subgraph = 0;
+  std::map<int32_t, std::string> names;
+};
+
+struct ModelInfo {
+  std::vector<SubgraphInfo> subgraphs;  ///< At least one.
+  std::vector<SignatureInfo> signatures;
   std::map<std::string, std::string> metadata;
 };
 

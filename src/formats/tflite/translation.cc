@@ -6,16 +6,6 @@
 namespace ferrule::tflite {
 namespace {
 
-const Mappings& mappings() {
-  static const Mappings kAll = [] {
-    Mappings all = arithmetic_mappings();
-    all.merge(image_mappings());
-    all.merge(movement_mappings());
-    return all;
-  }();
-  return kAll;
-}
-
 Unary fused_activation(uint8_t code) {
   switch (code) {
     case 1: return Unary::clamp(0);
@@ -27,11 +17,21 @@ Unary fused_activation(uint8_t code) {
 
 }  // namespace
 
+const Mappings& mappings() {
+  static const Mappings kAll = [] {
+    Mappings all = arithmetic_mappings();
+    all.merge(image_mappings());
+    all.merge(movement_mappings());
+    return all;
+  }();
+  return kAll;
+}
+
 bool is_supported(std::string_view op) { return mappings().contains(op); }
 
 Results translate(std::string_view op, const Translation& t) {
   require(!t.outputs.empty(), "has no outputs");
-  Results results = mappings().at(op)(t);
+  Results results = mappings().at(op).translate(t);
   require(results.size() == t.outputs.size(), "gives {} outputs, but declares {}", results.size(),
           t.outputs.size());
   for (size_t i = 0; i < results.size(); ++i) {

@@ -32,7 +32,10 @@ Results translate(std::string_view op, const Translation& t);
 
 /// A mapping leaves out the fused activation. If it does not round to the declared type, its result
 /// is relabelled as that type, since TFLite's kernels of that kind work on the stored integers.
-using Mappings = std::map<std::string_view, Results (*)(const Translation&)>;
+using Mappings = std::map<std::string_view, Mapping<Results(const Translation&)>>;
+
+/// Every operator that has a mapping.
+const Mappings& mappings();
 
 Mappings arithmetic_mappings();
 Mappings image_mappings();
