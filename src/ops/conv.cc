@@ -6,7 +6,7 @@
 
 namespace ferrule {
 
-TensorType Conv::infer(Types inputs) const {
+void validate_convolution(Types inputs, const Window& window, int64_t groups) {
   require_inputs(inputs, 3);
   require_rank(inputs[0], 4, "input");
   require_rank(inputs[1], 4, "filter");
@@ -22,14 +22,12 @@ TensorType Conv::infer(Types inputs) const {
           image[3], filter[3] * groups);
   require(inputs[2].shape == Shape{filter[0]}, "the bias is {}, for {} output channels",
           to_string(inputs[2].shape), filter[0]);
-  return {
-      arithmetic_result(inputs),
-      {image[0], window.y.output_extent(image[1]), window.x.output_extent(image[2]), filter[0]}};
 }
 
 // Doubles hold every sum of 8-bit products with 20 bits to spare, so integers accumulate exactly
 // as far as any rounding to the result can tell.
-Tensor Conv::evaluate(Tensors inputs, const TensorType& result) const {
+Tensor convolve(Tensors inputs, const TensorType& result, const Window& window, int64_t groups,
+                int64_t (Slide::*source)(int64_t index, int64_t tap) const) {
   const std::vector<double> image = inputs[0].reals();
   const std::vector<double> filter = inputs[1].reals();
   const std::vector<double> bias = inputs[2].reals();
@@ -47,8 +45,8 @@ Tensor Conv::evaluate(Tensors inputs, const TensorType& result) const {
     double sum = bias[output];
     for (int64_t ky = 0; ky < window.y.size; ++ky) {
       for (int64_t kx = 0; kx < window.x.size; ++kx) {
-        const int64_t y = window.y.source(index[1], ky);
-        const int64_t x = window.x.source(index[2], kx);
+        const int64_t y = (window.y.*source)(index[1], ky);
+        const int64_t x = (window.x.*source)(index[2], kx);
         if (y < 0 || y >= height || x < 0 || x >= width) continue;
         const double* pixel = &image[((index[0] * height + y) * width + x) * channels];
         const double* tap = &filter[((output * window.y.size + ky) * window.x.size + kx) * depth];
@@ -58,6 +56,18 @@ Tensor Conv::evaluate(Tensors inputs, const TensorType& result) const {
     values.push_back(sum);
   });
   return Tensor::from_reals(result, values);
+}
+
+TensorType Conv::infer(Types inputs) const {
+  validate_convolution(inputs, window, groups);
+  const Shape& image = inputs[0].shape;
+  return {arithmetic_result(inputs),
+          {image[0], window.y.output_extent(image[1]), window.x.output_extent(image[2]),
+           inputs[1].shape[0]}};
+}
+
+Tensor Conv::evaluate(Tensors inputs, const TensorType& result) const {
+  return convolve(inputs, result, window, groups, &Slide::source);
 }
 
 int64_t Conv::macs(Types inputs, const TensorType& result) const {

@@ -17,4 +17,13 @@ struct Conv {
   int64_t macs(Types inputs, const TensorType& result) const;
 };
 
+// What Conv and ConvTranspose share.
+
+/// Throws unless the image, weights and bias fit each other.
+void validate_convolution(Types inputs, const Window& window, int64_t groups);
+
+/// The reference, given the input index that a tap of an output index reads.
+Tensor convolve(Tensors inputs, const TensorType& result, const Window& window, int64_t groups,
+                int64_t (Slide::*source)(int64_t index, int64_t tap) const);
+
 }  // namespace ferrule

@@ -15,12 +15,12 @@ void require_in_range(std::string_view what, int64_t value, int64_t least) {
           least, kMaxElements);
 }
 
-void validate(const Slide& slide) {
+void validate(const Slide& slide, int64_t least_pad = 0) {
   require_in_range("window size", slide.size, 1);
   require_in_range("stride", slide.stride, 1);
   require_in_range("dilation", slide.dilation, 1);
-  require_in_range("padding", slide.pad_before, 0);
-  require_in_range("padding", slide.pad_after, 0);
+  require_in_range("padding", slide.pad_before, least_pad);
+  require_in_range("padding", slide.pad_after, least_pad);
 }
 
 }  // namespace
@@ -31,6 +31,13 @@ int64_t Slide::output_extent(int64_t input) const {
   require(input > 0 && extent >= reach(), "a window of {} does not fit an input of {}", reach(),
           input);
   return (extent - reach()) / stride + 1;
+}
+
+int64_t Slide::transposed_extent(int64_t input) const {
+  validate(*this, -kMaxElements);
+  const int64_t extent = inputs_for(input) - pad_before - pad_after;
+  require(input > 0 && extent > 0, "the padding leaves nothing of an input of {}", input);
+  return extent;
 }
 
 void Slide::pad_same(int64_t input, bool odd_after) {

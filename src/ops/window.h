@@ -20,11 +20,20 @@ struct Slide {
     return index * stride + tap * dilation - pad_before;
   }
 
+  /// The same for a transposed convolution, or -1 where the tap falls between two inputs.
+  int64_t transposed_source(int64_t index, int64_t tap) const {
+    const int64_t position = index + pad_before - tap * dilation;
+    return position % stride == 0 ? position / stride : -1;
+  }
+
   /// How many inputs, padding included, `outputs` neighbouring outputs need.
   int64_t inputs_for(int64_t outputs) const { return (outputs - 1) * stride + reach(); }
 
   /// The output's extent. Throws if a parameter makes no sense, or the window does not fit.
   int64_t output_extent(int64_t input) const;
+
+  /// The extent of a transposed convolution's output, whose pads may be negative. Throws likewise.
+  int64_t transposed_extent(int64_t input) const;
 
   /// Pads so that there are ceil(input / stride) outputs. An odd one goes after, or else before.
   void pad_same(int64_t input, bool odd_after = true);
