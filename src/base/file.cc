@@ -29,16 +29,18 @@ std::string last_error() { return std::generic_category().message(errno); }
 
 Blob read_file(const fs::path& path, int64_t max_bytes) {
   struct stat info {};
-  if (stat(path.c_str(), &info) != 0) fail("cannot open: {}", last_error());
-  require(!S_ISDIR(info.st_mode), "is a folder, not a file");
-  require(S_ISREG(info.st_mode), "is not a regular file");
+  if (stat(path.c_str(), &info) != 0) fail(Fault::kFile, "cannot open: {}", last_error());
+  if (S_ISDIR(info.st_mode)) fail(Fault::kFile, "is a folder, not a file");
+  if (!S_ISREG(info.st_mode)) fail(Fault::kFile, "is not a regular file");
   require(info.st_size <= max_bytes, "has {} bytes, over the limit of {}", info.st_size, max_bytes);
 
   const File file(std::fopen(path.c_str(), "rbe"));
-  if (!file) fail("cannot open: {}", last_error());
+  if (!file) fail(Fault::kFile, "cannot open: {}", last_error());
   const auto size = static_cast<size_t>(info.st_size);
   const auto data = allocate_bytes(info.st_size);
-  require(std::fread(data.get(), 1, size, file.get()) == size, "cannot read all {} bytes", size);
+  if (std::fread(data.get(), 1, size, file.get()) != size) {
+    fail(Fault::kFile, "cannot read all {} bytes", size);
+  }
   return {data, size};
 }
 
@@ -53,7 +55,7 @@ void write_file(const fs::path& path, std::span<const std::byte> bytes) {
   const fs::path draft =
       target.parent_path() / fmt::format(".ferrule-{:08x}.tmp", std::random_device{}());
   const File file(std::fopen(draft.c_str(), "wbxe"));
-  if (!file) fail("cannot write: {}", last_error());
+  if (!file) fail(Fault::kFile, "cannot write: {}", last_error());
   if (fs::exists(old)) fs::permissions(draft, old.permissions(), error);
   const bool written =
       (bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, file.get()) == 1) &&
@@ -62,7 +64,7 @@ void write_file(const fs::path& path, std::span<const std::byte> bytes) {
   if (written) return;
   const std::string cause = last_error();
   fs::remove(draft, error);
-  fail("cannot write: {}", cause);
+  fail(Fault::kFile, "cannot write: {}", cause);
 }
 
 }  // namespace ferrule

@@ -1,5 +1,6 @@
 find_package(Threads REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
 ferrule_module(runtime
-  SOURCES arena.cc placement.cc plan.cc thread_pool.cc
+  SOURCES ${sources}
   USES graph
   LINKS Threads::Threads)

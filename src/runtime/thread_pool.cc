@@ -1,39 +1,27 @@
 #include "runtime/thread_pool.h"
 
-#include <sched.h>
+#include <pthread.h>
 
+#include <algorithm>
+#include <exception>
+#include <memory>
+#include <optional>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 #include "base/error.h"
 
-#if defined(__x86_64__)
-#include <xmmintrin.h>
-#endif
-
 namespace ferrule {
 namespace {
 
+void relax() {
 #if defined(__x86_64__)
-constexpr uint64_t kFlushDenormals = 0x8040;
-uint64_t float_mode() { return _mm_getcsr(); }
-void set_float_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
-void relax() { _mm_pause(); }
+  __builtin_ia32_pause();
 #elif defined(__aarch64__)
-constexpr uint64_t kFlushDenormals = 1U << 24;
-uint64_t float_mode() {
-  uint64_t mode = 0;
-  asm volatile("mrs %0, fpcr" : "=r"(mode));
-  return mode;
-}
-void set_float_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
-void relax() { asm volatile("isb"); }
-#else
-constexpr uint64_t kFlushDenormals = 0;
-uint64_t float_mode() { return 0; }
-void set_float_mode(uint64_t /*mode*/) {}
-void relax() {}
+  asm volatile("isb");
 #endif
+}
 
 /// A wait this long, some tens of microseconds, suggests that the awaited thread needs our core.
 constexpr int kSpinsBeforeYielding = 2000;
@@ -50,34 +38,94 @@ void spin_until(Condition condition) {
   }
 }
 
-}  // namespace
+/// Greater in a child than in its parent. Unlike `getpid`, it costs no system call.
+int fork_depth = 0;
+[[maybe_unused]] const int kCountsForks = pthread_atfork(nullptr, nullptr, [] { ++fork_depth; });
 
-int available_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+int thread_count(int wanted, std::span<const int> cpus) {
+  if (wanted < 0 || wanted > ThreadPool::kMaxThreads) {
+    fail(Fault::kArgument, "{} threads is outside the range 0 to {}", wanted,
+         ThreadPool::kMaxThreads);
+  }
+  return wanted > 0 ? wanted : std::min(available_cores(cpus), ThreadPool::kMaxThreads);
 }
 
-ThreadPool::ThreadPool(int threads) : shares_(threads) {
+}  // namespace
+
+/// The workers of one process, and all that they share with the caller.
+class ThreadPool::Crew {
+ public:
+  using Call = void (*)(void* body, int64_t task, int thread);
+
+  Crew(int threads, std::span<const cpu_set_t> affinities);
+  ~Crew() { stop(); }
+
+  /// Whether the workers were left behind in a parent process. Such a crew can be neither used
+  /// nor joined, so it is leaked.
+  bool inherited() const { return fork_depth_ != fork_depth; }
+
+  std::mutex& turn() { return turn_; }
+  void run(int64_t count, void* body, Call call);
+  void sleep() { state_ = State::kAsleep; }
+
+ private:
+  enum class State : int { kAsleep, kSpinning, kStopping };
+
+  /// Tasks that nobody has taken yet. Whoever takes one keeps the loop from ending until it is
+  /// done, and so may read the loop's other fields.
+  struct alignas(kCacheLine) Share {
+    struct alignas(uint64_t) Range {
+      uint32_t begin = 0;
+      uint32_t end = 0;
+    };
+    std::optional<uint32_t> take(bool from_front);
+    std::atomic<Range> range;
+  };
+
+  int threads() const { return static_cast<int>(shares_.size()); }
+  void start_worker(int thread);
+  void work(int thread);
+  void drain(int thread);
+  void stop();
+
+  int fork_depth_ = fork_depth;
+  std::vector<Share> shares_;
+  std::vector<std::thread> workers_;
+
+  alignas(kCacheLine) std::atomic<State> state_ = State::kAsleep;
+  std::atomic<uint32_t> loops_started_ = 0;
+  void* body_ = nullptr;
+  Call call_ = nullptr;
+
+  alignas(kCacheLine) std::atomic<int64_t> unfinished_ = 0;
+  std::atomic_flag failed_;
+  std::exception_ptr failure_;
+
+  alignas(kCacheLine) std::mutex turn_;
+};
+
+ThreadPool::Crew::Crew(int threads, std::span<const cpu_set_t> affinities) : shares_(threads) {
   try {
-    for (int i = 1; i < threads; ++i) workers_.emplace_back(&ThreadPool::work, this, i);
-  } catch (const std::system_error& error) {
+    for (int i = 1; i < threads; ++i) {
+      // A new thread inherits its creator's CPUs.
+      const ScopedAffinity affinity(affinities.empty() ? nullptr : &affinities[i]);
+      start_worker(i);
+    }
+  } catch (...) {
     stop();
-    fail("cannot start {} threads: {}", threads, error.what());
+    throw;
   }
 }
 
-ThreadPool::~ThreadPool() { stop(); }
-
-ThreadPool::Burst::Burst(ThreadPool& pool) : pool_(pool), callers_float_mode_(float_mode()) {
-  set_float_mode(callers_float_mode_ | kFlushDenormals);
+void ThreadPool::Crew::start_worker(int thread) {
+  try {
+    workers_.emplace_back(&Crew::work, this, thread);
+  } catch (const std::system_error& error) {
+    fail(Fault::kSystem, "cannot start {} threads: {}", threads(), error.what());
+  }
 }
 
-ThreadPool::Burst::~Burst() {
-  pool_.state_ = State::kAsleep;
-  set_float_mode(callers_float_mode_);
-}
-
-std::optional<uint32_t> ThreadPool::Share::take(bool from_front) {
+std::optional<uint32_t> ThreadPool::Crew::Share::take(bool from_front) {
   Range seen = range.load(std::memory_order_relaxed);
   while (seen.begin < seen.end) {
     const Range rest =
@@ -89,7 +137,7 @@ std::optional<uint32_t> ThreadPool::Share::take(bool from_front) {
   return {};
 }
 
-void ThreadPool::run(int64_t count, void* body, Call call) {
+void ThreadPool::Crew::run(int64_t count, void* body, Call call) {
   body_ = body;
   call_ = call;
   unfinished_.store(count, std::memory_order_relaxed);
@@ -112,8 +160,8 @@ void ThreadPool::run(int64_t count, void* body, Call call) {
   std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-void ThreadPool::work(int thread) {
-  set_float_mode(float_mode() | kFlushDenormals);
+void ThreadPool::Crew::work(int thread) {
+  const ScopedFloatMode float_mode(Denormals::kFlush);
   while (state_ != State::kStopping) {
     state_.wait(State::kAsleep);
     const uint32_t seen = loops_started_.load(std::memory_order_acquire);
@@ -122,7 +170,7 @@ void ThreadPool::work(int thread) {
   }
 }
 
-void ThreadPool::drain(int thread) {
+void ThreadPool::Crew::drain(int thread) {
   int64_t done = 0;
   for (int i = 0; i < threads(); ++i) {
     while (const auto task = shares_[(thread + i) % threads()].take(i == 0)) {
@@ -137,10 +185,40 @@ void ThreadPool::drain(int thread) {
   if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
 }
 
-void ThreadPool::stop() {
+void ThreadPool::Crew::stop() {
   state_ = State::kStopping;
   state_.notify_all();
   for (std::thread& worker : workers_) worker.join();
+}
+
+ThreadPool::ThreadPool(int threads, std::span<const int> cpus)
+    : threads_(thread_count(threads, cpus)), affinities_(deal_cpus(cpus, threads_)) {
+  if (threads_ > 1) crew_ = new Crew(threads_, affinities_);
+}
+
+ThreadPool::~ThreadPool() {
+  const Crew* crew = crew_;
+  if (crew != nullptr && !crew->inherited()) delete crew;
+}
+
+ThreadPool::Crew* ThreadPool::crew() {
+  Crew* crew = crew_;
+  if (crew == nullptr || !crew->inherited()) return crew;
+  auto fresh = std::make_unique<Crew>(threads_, affinities_);
+  return crew_.compare_exchange_strong(crew, fresh.get()) ? fresh.release() : crew;
+}
+
+ThreadPool::Burst::Burst(ThreadPool& pool)
+    : crew_(pool.crew()),
+      turn_(crew_ != nullptr ? std::unique_lock(crew_->turn()) : std::unique_lock<std::mutex>()),
+      affinity_(pool.affinities_.empty() ? nullptr : &pool.affinities_.front()) {}
+
+ThreadPool::Burst::~Burst() {
+  if (crew_ != nullptr) crew_->sleep();
+}
+
+void ThreadPool::Burst::run(int64_t count, void* body, Crew::Call call) {
+  crew_->run(count, body, call);
 }
 
 }  // namespace ferrule

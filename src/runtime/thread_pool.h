@@ -2,32 +2,40 @@
 
 #include <atomic>
 #include <cstdint>
-#include <exception>
-#include <optional>
-#include <thread>
+#include <mutex>
+#include <span>
 #include <vector>
 
+#include "base/float_mode.h"
 #include "base/memory.h"
+#include "runtime/cpus.h"
 
 namespace ferrule {
 
-/// The cores that this process may run on.
-int available_cores();
-
-/// Runs loops on a few threads, for one caller at a time.
+/// Runs loops on a few threads. Callers that share a pool take turns, a Burst at a time.
 ///
 /// A loop ends when its tasks are done, not when every worker has reported in. So a worker that is
 /// still waking, or whose core another process has taken, delays nothing but a task that it holds.
+///
+/// Threads do not survive `fork`, so a child starts workers of its own when it first needs them.
 class ThreadPool {
+  class Crew;
+
  public:
-  /// `threads` counts the caller.
-  explicit ThreadPool(int threads);
+  static constexpr int kMaxThreads = 256;
+
+  /// `threads` counts the caller, and 0 means one for each available core. `cpus`, if there are
+  /// any, are dealt out to the threads in turn, and each thread then runs only on its own.
+  explicit ThreadPool(int threads, std::span<const int> cpus = {});
   ~ThreadPool();
 
-  int threads() const { return static_cast<int>(shares_.size()); }
+  int threads() const { return threads_; }
 
   /// The span of one inference. Within it, workers spin between loops, so that a barrier costs no
-  /// system call, and every thread flushes denormals to zero. Outside it they sleep.
+  /// system call, and every thread flushes denormals to zero. Outside it they sleep. The caller is
+  /// thread 0, and gets its own CPUs and float mode back at the end.
+  ///
+  /// Bursts of one pool must not nest, unless it has a single thread: those never wait.
   class Burst {
    public:
     explicit Burst(ThreadPool& pool);
@@ -40,51 +48,31 @@ class ThreadPool {
     /// its own contiguous share, the same in every loop, and then steals from the ends of others'.
     template <class Body>
     void for_each(int64_t count, Body body) {
-      if (count == 1 || pool_.threads() == 1) {
+      if (count == 1 || crew_ == nullptr) {
         for (int64_t task = 0; task < count; ++task) body(task, 0);
         return;
       }
-      pool_.run(count, &body, [](void* erased, int64_t task, int thread) {
+      run(count, &body, [](void* erased, int64_t task, int thread) {
         (*static_cast<Body*>(erased))(task, thread);
       });
     }
 
    private:
-    ThreadPool& pool_;
-    uint64_t callers_float_mode_;
+    void run(int64_t count, void* body, void (*call)(void*, int64_t, int));
+
+    Crew* crew_;
+    std::unique_lock<std::mutex> turn_;
+    ScopedAffinity affinity_;
+    ScopedFloatMode float_mode_{Denormals::kFlush};
   };
 
  private:
-  enum class State : int { kAsleep, kSpinning, kStopping };
-  using Call = void (*)(void* body, int64_t task, int thread);
+  /// This process's workers, or null for a single thread.
+  Crew* crew();
 
-  /// Tasks that nobody has taken yet. Whoever takes one keeps the loop from ending until it is
-  /// done, and so may read the loop's other fields.
-  struct alignas(kCacheLine) Share {
-    struct alignas(uint64_t) Range {
-      uint32_t begin = 0;
-      uint32_t end = 0;
-    };
-    std::optional<uint32_t> take(bool from_front);
-    std::atomic<Range> range;
-  };
-
-  void run(int64_t count, void* body, Call call);
-  void work(int thread);
-  void drain(int thread);
-  void stop();
-
-  std::vector<Share> shares_;
-  std::vector<std::thread> workers_;
-
-  alignas(kCacheLine) std::atomic<State> state_ = State::kAsleep;
-  std::atomic<uint32_t> loops_started_ = 0;
-  void* body_ = nullptr;
-  Call call_ = nullptr;
-
-  alignas(kCacheLine) std::atomic<int64_t> unfinished_ = 0;
-  std::atomic_flag failed_;
-  std::exception_ptr failure_;
+  int threads_;
+  std::vector<cpu_set_t> affinities_;  ///< One for each thread, or none.
+  std::atomic<Crew*> crew_ = nullptr;
 };
 
 }  // namespace ferrule

@@ -1,0 +1,62 @@
+#include "runtime/cpus.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "runtime/cpu_quota.h"
+
+namespace ferrule {
+namespace {
+
+cpu_set_t own_cpus() {
+  cpu_set_t cpus{};
+  sched_getaffinity(0, sizeof cpus, &cpus);
+  return cpus;
+}
+
+/// Tries the CPU, since one outside this thread's set, such as an isolated one, may yet be allowed.
+void require_usable(int cpu) {
+  if (cpu < 0 || cpu >= CPU_SETSIZE) fail(Fault::kArgument, "there is no CPU {}", cpu);
+  cpu_set_t only{};
+  CPU_SET(cpu, &only);
+  with_context(fmt::format("CPU {}", cpu), [&] { const ScopedAffinity trial(&only); });
+}
+
+}  // namespace
+
+int available_cores(std::span<const int> cpus) {
+  const cpu_set_t own = own_cpus();
+  const double cores = cpus.empty() ? CPU_COUNT(&own) : static_cast<double>(cpus.size());
+  // Rounded down: a process that overdraws its quota is stopped for the rest of the period.
+  return std::max(1, static_cast<int>(std::min(cores, cpu_quota())));
+}
+
+std::vector<cpu_set_t> deal_cpus(std::span<const int> cpus, int threads) {
+  if (cpus.empty()) return {};
+  for (const int cpu : cpus) {
+    require_usable(cpu);
+    if (std::ranges::count(cpus, cpu) > 1) fail(Fault::kArgument, "CPU {} is listed twice", cpu);
+  }
+  std::vector<cpu_set_t> hands(threads);
+  for (size_t i = 0; i < std::max(cpus.size(), hands.size()); ++i) {
+    CPU_SET(cpus[i % cpus.size()], &hands[i % hands.size()]);
+  }
+  return hands;
+}
+
+ScopedAffinity::ScopedAffinity(const cpu_set_t* cpus) {
+  if (cpus == nullptr) return;
+  const cpu_set_t outer = own_cpus();
+  if (CPU_EQUAL(&outer, cpus)) return;
+  if (sched_setaffinity(0, sizeof *cpus, cpus) != 0) {
+    fail(Fault::kSystem,
+         "the system refuses the CPU affinity: a CPU is absent, offline or forbidden");
+  }
+  outer_ = outer;
+}
+
+ScopedAffinity::~ScopedAffinity() {
+  if (outer_) sched_setaffinity(0, sizeof *outer_, &*outer_);
+}
+
+}  // namespace ferrule
