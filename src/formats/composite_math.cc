@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numbers>
 #include <vector>
 
 #include "base/error.h"
 #include "formats/composite_movement.h"
+#include "ops/conv.h"
+#include "ops/movement.h"
 
 namespace ferrule {
 
@@ -31,6 +32,51 @@ NodeId reduce(Builder& builder, const Reduce& op, NodeId x, bool keep_axes,
   return keep_axes ? reduced : squeeze(builder, reduced, op.axes);
 }
 
+NodeId scalar_like(Builder& builder, NodeId like, double value) {
+  const Element& element = builder.type(like).element;
+  return builder.constant(Tensor::from_reals({element.real() ? Element{} : element}, {&value, 1}));
+}
+
+NodeId logical_not(Builder& builder, NodeId x) {
+  return binary(builder, BinaryKind::kEqual, x, scalar_like(builder, x, 0));
+}
+
+NodeId select(Builder& builder, NodeId condition, NodeId if_true, NodeId if_false) {
+  return builder.add(Select{}, {if_true, if_false, condition});
+}
+
+NodeId cumulative(Builder& builder, const Accumulate& op, NodeId x, bool reverse, bool exclusive,
+                  double neutral) {
+  const Shape& shape = builder.shape(x);
+  x = builder.add(op, {reverse ? flip(builder, x, op.axis) : x});
+  if (exclusive) {
+    Pad shift{Shape(shape.size()), Shape(shape.size()), neutral};
+    shift.before[op.axis] = 1;
+    x = builder.add(Slice::whole(shape), {builder.add(shift, {x})});
+  }
+  return reverse ? flip(builder, x, op.axis) : x;
+}
+
+NodeId local_response(Builder& builder, const LocalResponse& op, NodeId x) {
+  require(op.before >= 0 && op.after >= 0, "the window's size is not positive");
+  const std::span shape(builder.shape(x));
+  const int64_t extent = shape[op.axis];
+  if (builder.type(x).count() == 0) return x;
+  // The sum is a convolution with ones, down an image of one channel whose rows are the axis.
+  Slide slide{.pad_before = std::min(op.before, extent), .pad_after = std::min(op.after, extent)};
+  slide.size = slide.pad_before + 1 + slide.pad_after;
+  const NodeId squares = builder.reshape(
+      unary(builder, UnaryKind::kSquare, x),
+      {element_count(shape.first(op.axis)), extent, element_count(shape.subspan(op.axis + 1)), 1});
+  const NodeId sums = builder.add(
+      Conv{{.y = slide}},
+      {squares, builder.filled({1, slide.size, 1, 1}, op.alpha), builder.filled({1}, op.bias)});
+  const NodeId exponent = times(builder, unary(builder, UnaryKind::kLog, sums), -op.beta);
+  const NodeId factor =
+      builder.reshape(unary(builder, UnaryKind::kExp, exponent), builder.shape(x));
+  return binary(builder, BinaryKind::kMul, x, factor);
+}
+
 NodeId elu(Builder& builder, NodeId x, double alpha) {
   const NodeId below = builder.add(Unary::clamp(-Unary::kInfinity, 0), {x});
   const NodeId curve = plus(builder, unary(builder, UnaryKind::kExp, below), -1);
@@ -39,16 +85,7 @@ NodeId elu(Builder& builder, NodeId x, double alpha) {
 }
 
 NodeId gelu(Builder& builder, NodeId x, bool approximate) {
-  NodeId curve = 0;
-  if (approximate) {
-    const double slope = std::sqrt(2 / std::numbers::pi);
-    const NodeId square = unary(builder, UnaryKind::kSquare, x);
-    const NodeId factor = plus(builder, times(builder, square, 0.044715 * slope), slope);
-    curve = unary(builder, UnaryKind::kTanh, binary(builder, BinaryKind::kMul, x, factor));
-  } else {
-    curve = unary(builder, UnaryKind::kErf, times(builder, x, 1 / std::numbers::sqrt2));
-  }
-  return binary(builder, BinaryKind::kMul, x, plus(builder, times(builder, curve, 0.5), 0.5));
+  return unary(builder, approximate ? UnaryKind::kGeluTanh : UnaryKind::kGelu, x);
 }
 
 NodeId log_softmax(Builder& builder, NodeId x, int axis) {

@@ -20,6 +20,27 @@ NodeId plus(Builder& builder, NodeId x, double term);
 NodeId reduce(Builder& builder, const Reduce& op, NodeId x, bool keep_axes,
               const std::optional<Element>& element = {});
 
+/// A constant of one element, which has the dtype of `like` if that holds plain integers.
+NodeId scalar_like(Builder& builder, NodeId like, double value);
+NodeId logical_not(Builder& builder, NodeId x);
+NodeId select(Builder& builder, NodeId condition, NodeId if_true, NodeId if_false);
+
+/// Running totals. An `exclusive` one leaves out its own element, and so starts at `neutral`.
+NodeId cumulative(Builder& builder, const Accumulate& op, NodeId x, bool reverse, bool exclusive,
+                  double neutral = 0);
+
+/// x / (bias + alpha * s) ^ beta, where s sums the squares of the `before` and `after` neighbours
+/// of x along `axis`, and of x itself.
+struct LocalResponse {
+  int axis = 0;
+  int64_t before = 0;
+  int64_t after = 0;
+  double bias = 1;
+  double alpha = 1;
+  double beta = 1;
+};
+NodeId local_response(Builder& builder, const LocalResponse& op, NodeId x);
+
 NodeId elu(Builder& builder, NodeId x, double alpha);
 NodeId gelu(Builder& builder, NodeId x, bool approximate);
 NodeId log_softmax(Builder& builder, NodeId x, int axis);

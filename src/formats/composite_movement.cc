@@ -91,6 +91,27 @@ NodeId transpose_matrices(Builder& builder, NodeId x) {
   return builder.transpose(x, axes);
 }
 
+NodeId move_axis(Builder& builder, NodeId x, int from, int to) {
+  Axes axes = identity_axes(builder.type(x).rank());
+  require_axis(from, axes.size());
+  require_axis(to, axes.size());
+  axes.erase(axes.begin() + from);
+  axes.insert(axes.begin() + to, from);
+  return builder.transpose(x, axes);
+}
+
+NodeId flip(Builder& builder, NodeId x, int axis) {
+  const Shape& shape = builder.shape(x);
+  require_axis(axis, shape.size());
+  if (shape[axis] <= 1) return x;
+  return builder.add(Slice::along(shape, axis, {shape[axis] - 1, shape[axis], -1}), {x});
+}
+
+NodeId narrow(Builder& builder, NodeId x, int axis, int64_t start, int64_t count) {
+  const Slice slice = Slice::along(builder.shape(x), axis, {start, count});
+  return start == 0 && count == builder.shape(x)[axis] ? x : builder.add(slice, {x});
+}
+
 std::vector<NodeId> split(Builder& builder, NodeId x, int axis, const Shape& sizes) {
   const Shape& shape = builder.shape(x);
   std::vector<NodeId> pieces;

@@ -25,6 +25,12 @@ NodeId squeeze_listed(Builder& builder, NodeId x, std::span<const int64_t> axes)
 NodeId unsqueeze(Builder& builder, NodeId x, std::span<const int64_t> axes);
 /// Swaps the last two axes.
 NodeId transpose_matrices(Builder& builder, NodeId x);
+/// Moves the axis `from` so that it becomes the axis `to`.
+NodeId move_axis(Builder& builder, NodeId x, int from, int to);
+/// Reverses the order along `axis`.
+NodeId flip(Builder& builder, NodeId x, int axis);
+/// The `count` indices from `start` on along `axis`.
+NodeId narrow(Builder& builder, NodeId x, int axis, int64_t start, int64_t count);
 
 /// Cuts `axis` into pieces of `sizes`, which must cover it.
 std::vector<NodeId> split(Builder& builder, NodeId x, int axis, const Shape& sizes);

@@ -14,19 +14,23 @@ struct DTypeFacts {
   int64_t size;
 };
 
-constexpr std::array<DTypeFacts, 9> kFacts{{{"float32", 4},
-                                            {"float16", 2},
-                                            {"float64", 8},
-                                            {"int8", 1},
-                                            {"uint8", 1},
-                                            {"int16", 2},
-                                            {"int32", 4},
-                                            {"int64", 8},
-                                            {"bool", 1}}};
+constexpr std::array<DTypeFacts, 12> kFacts{{{"float32", 4},
+                                             {"float16", 2},
+                                             {"float64", 8},
+                                             {"int8", 1},
+                                             {"uint8", 1},
+                                             {"int16", 2},
+                                             {"int32", 4},
+                                             {"int64", 8},
+                                             {"bool", 1},
+                                             {"uint16", 2},
+                                             {"uint32", 4},
+                                             {"uint64", 8}}};
 
 bool holds(DType dtype, int32_t value) {
   if (dtype == DType::kU8) return value >= 0 && value <= 255;
   if (dtype == DType::kI8) return value >= -128 && value <= 127;
+  if (dtype == DType::kU16) return value >= 0 && value <= 65535;
   return dtype != DType::kI16 || (value >= -32768 && value <= 32767);
 }
 

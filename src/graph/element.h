@@ -9,7 +9,20 @@
 
 namespace ferrule {
 
-enum class DType : uint8_t { kF32, kF16, kF64, kI8, kU8, kI16, kI32, kI64, kBool };
+enum class DType : uint8_t {
+  kF32,
+  kF16,
+  kF64,
+  kI8,
+  kU8,
+  kI16,
+  kI32,
+  kI64,
+  kBool,
+  kU16,
+  kU32,
+  kU64
+};
 
 int64_t size_of(DType dtype);
 /// NumPy's name: "float32", "uint8".

@@ -24,6 +24,9 @@ void visit_values(const Tensor& tensor, Visit visit) {
     case DType::kI16: return visit(tensor.values<int16_t>());
     case DType::kI32: return visit(tensor.values<int32_t>());
     case DType::kI64: return visit(tensor.values<int64_t>());
+    case DType::kU16: return visit(tensor.values<uint16_t>());
+    case DType::kU32: return visit(tensor.values<uint32_t>());
+    case DType::kU64: return visit(tensor.values<uint64_t>());
     case DType::kU8:
     case DType::kBool: return visit(tensor.values<uint8_t>());
   }
@@ -99,11 +102,18 @@ Tensor Tensor::from_reals(TensorType type, std::span<const double> reals) {
   return tensor;
 }
 
-Tensor Tensor::from_integers(Shape shape, std::span<const int64_t> integers) {
-  Tensor tensor({{DType::kI64}, std::move(shape)});
+Tensor Tensor::from_integers(Shape shape, std::span<const int64_t> integers, DType dtype) {
+  require(!is_float(dtype), "expected integers, not {}", name_of(dtype));
+  Tensor tensor({{dtype}, std::move(shape)});
   require(std::ssize(integers) == tensor.type().count(), "{} values do not fill the shape {}",
           integers.size(), to_string(tensor.shape()));
-  std::ranges::copy(integers, tensor.values<int64_t>().begin());
+  visit_values(tensor, [&]<class T>(std::span<T> values) {
+    if constexpr (std::is_integral_v<T>) {
+      std::ranges::transform(integers, values.begin(), [&](int64_t integer) {
+        return static_cast<T>(dtype == DType::kBool ? integer != 0 : integer);
+      });
+    }
+  });
   return tensor;
 }
 

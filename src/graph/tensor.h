@@ -27,12 +27,14 @@ class Tensor {
   /// and both saturate and take NaN for zero.
   static Tensor from_reals(TensorType type, std::span<const double> reals);
 
-  static Tensor from_integers(Shape shape, std::span<const int64_t> integers);
+  /// Stores the low bits of `integers`, or for bool, whether they are other than zero.
+  static Tensor from_integers(Shape shape, std::span<const int64_t> integers,
+                              DType dtype = DType::kI64);
 
   /// The numbers that the elements stand for: dequantized, if they are quantized.
   std::vector<double> reals() const;
 
-  /// The stored integers. Throws for a float tensor.
+  /// The stored integers, of which uint64 wraps around. Throws for a float tensor.
   std::vector<int64_t> integers() const;
 
   /// The same bytes under another type of the same size.

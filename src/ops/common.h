@@ -27,4 +27,22 @@ inline Element arithmetic_result(Types inputs) {
   return real ? Element{} : inputs[0].element;
 }
 
+/// The element type that all inputs have, if they have the same and it has at most one scale.
+inline Element common_element(Types inputs) {
+  const Element& first = inputs[0].element;
+  const bool same =
+      std::ranges::all_of(inputs, [&](const auto& in) { return in.element == first; });
+  return same && !first.quant.per_channel() ? first : arithmetic_result(inputs);
+}
+
+inline void require_indices(const TensorType& type) {
+  require(!type.element.real(), "the indices are {}, not integers", name_of(type.dtype()));
+}
+
+/// Resolves an index that may count from the end. Throws if it is out of range.
+inline int64_t resolve_index(int64_t index, int64_t extent) {
+  if (index < -extent || index >= extent) fail("index {} is outside an axis of {}", index, extent);
+  return index < 0 ? index + extent : index;
+}
+
 }  // namespace ferrule

@@ -3,17 +3,20 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 
 #include "ops/common.h"
+#include "ops/numbers.h"
 
 namespace ferrule {
 namespace {
 
 /// Dequantizes to float32, as the formats do. A Floor or a cast can tell that from the exact value.
-std::vector<double> operand_values(const Tensor& tensor) {
-  std::vector<double> values = tensor.reals();
+template <class T>
+std::vector<T> operand_values(const Tensor& tensor) {
+  std::vector<T> values = numbers<T>(tensor);
   if (!tensor.type().element.quantized()) return values;
-  for (double& value : values) value = static_cast<float>(value);
+  for (T& value : values) value = static_cast<T>(static_cast<float>(value));
   return values;
 }
 
@@ -41,22 +44,37 @@ double apply(const Unary& op, double x) {
     case UnaryKind::kAbs: return std::fabs(x);
     case UnaryKind::kFloor: return std::floor(x);
     case UnaryKind::kCeil: return std::ceil(x);
+    case UnaryKind::kGelu: return x / 2 * std::erfc(-x / std::numbers::sqrt2);
+    case UnaryKind::kGeluTanh:
+      return x * sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
+    case UnaryKind::kRound: return std::rint(x);
+    case UnaryKind::kSign: return x == 0 || std::isnan(x) ? x : std::copysign(1.0, x);
+    case UnaryKind::kSin: return std::sin(x);
+    case UnaryKind::kCos: return std::cos(x);
+    case UnaryKind::kTan: return std::tan(x);
+    case UnaryKind::kAsin: return std::asin(x);
+    case UnaryKind::kAcos: return std::acos(x);
+    case UnaryKind::kAtan: return std::atan(x);
+    case UnaryKind::kSinh: return std::sinh(x);
+    case UnaryKind::kCosh: return std::cosh(x);
+    case UnaryKind::kAsinh: return std::asinh(x);
+    case UnaryKind::kAcosh: return std::acosh(x);
+    case UnaryKind::kAtanh: return std::atanh(x);
+    case UnaryKind::kLog1p: return std::log1p(x);
+    case UnaryKind::kExpm1: return std::expm1(x);
   }
   fail("unknown unary operator");
 }
 
-double apply(BinaryKind kind, double a, double b) {
-  switch (kind) {
-    case BinaryKind::kAdd: return a + b;
-    case BinaryKind::kSub: return a - b;
-    case BinaryKind::kMul: return a * b;
-    case BinaryKind::kDiv: return a / b;
-    case BinaryKind::kMin: return std::isnan(b) ? b : std::min(a, b);
-    case BinaryKind::kMax: return std::isnan(b) ? b : std::max(a, b);
-    case BinaryKind::kPow: return std::pow(a, b);
-    case BinaryKind::kPrelu: return a < 0 ? a * b : a;
-  }
-  fail("unknown binary operator");
+/// The kinds whose integer results a double could round.
+bool needs_all_bits(UnaryKind kind) {
+  return kind == UnaryKind::kNeg || kind == UnaryKind::kAbs || kind == UnaryKind::kSquare;
+}
+
+template <std::integral T>
+T apply(const Unary& op, T x) {
+  if (op.kind == UnaryKind::kSquare) return combine(BinaryKind::kMul, x, x);
+  return op.kind == UnaryKind::kAbs && x > 0 ? x : combine(BinaryKind::kSub, T{0}, x);
 }
 
 }  // namespace
@@ -67,7 +85,7 @@ TensorType Convert::infer(Types inputs) const {
 }
 
 Tensor Convert::evaluate(Tensors inputs, const TensorType& result) const {
-  return Tensor::from_reals(result, operand_values(inputs[0]));
+  return compute(inputs, result, [&]<class T>(T) { return operand_values<T>(inputs[0]); });
 }
 
 TensorType Reinterpret::infer(Types inputs) const {
@@ -79,6 +97,18 @@ Tensor Reinterpret::evaluate(Tensors inputs, const TensorType& result) const {
   return inputs[0].retyped(result);
 }
 
+TensorType Bitcast::infer(Types inputs) const {
+  require_inputs(inputs, 1);
+  require(type.bytes() == inputs[0].bytes(), "cannot read {} as {}", to_string(inputs[0]),
+          to_string(type));
+  return type;
+}
+
+Tensor Bitcast::evaluate(Tensors inputs, const TensorType& result) const {
+  const Tensor same = inputs[0].retyped(type);
+  return Convert{}.evaluate({&same, 1}, result);
+}
+
 TensorType Unary::infer(Types inputs) const {
   require_inputs(inputs, 1);
   require(!std::isnan(alpha) && !std::isnan(beta), "a parameter of {} is NaN", name_of(kind));
@@ -86,26 +116,56 @@ TensorType Unary::infer(Types inputs) const {
 }
 
 Tensor Unary::evaluate(Tensors inputs, const TensorType& result) const {
-  std::vector<double> values = operand_values(inputs[0]);
-  for (double& value : values) value = apply(*this, value);
-  return Tensor::from_reals(result, values);
+  const auto map = [&]<class T>(T) {
+    std::vector<T> values = operand_values<T>(inputs[0]);
+    for (T& value : values) value = apply(*this, value);
+    return values;
+  };
+  return needs_all_bits(kind) ? compute(inputs, result, map) : Tensor::from_reals(result, map(0.0));
 }
 
 TensorType Binary::infer(Types inputs) const {
   require_inputs(inputs, 2);
-  return {arithmetic_result(inputs), broadcast(inputs[0].shape, inputs[1].shape)};
+  const Element element = arithmetic_result(inputs);
+  require(!is_bitwise(kind) || !element.real(), "'{}' takes integers, not real numbers",
+          name_of(kind));
+  return {is_comparison(kind) ? Element{DType::kBool} : element,
+          broadcast(inputs[0].shape, inputs[1].shape)};
 }
 
 Tensor Binary::evaluate(Tensors inputs, const TensorType& result) const {
-  const std::vector<double> a = operand_values(inputs[0]);
-  const std::vector<double> b = operand_values(inputs[1]);
-  std::vector<double> values;
-  values.reserve(result.count());
+  const auto zip = [&]<class T>(T) {
+    const std::vector<T> a = operand_values<T>(inputs[0]);
+    const std::vector<T> b = operand_values<T>(inputs[1]);
+    std::vector<T> values;
+    values.reserve(result.count());
+    for_each_index(result.shape, [&](const Shape& index) {
+      values.push_back(combine(kind, a[flat_index(index, inputs[0].shape())],
+                               b[flat_index(index, inputs[1].shape())]));
+    });
+    return values;
+  };
+  return compute(inputs, result, zip);
+}
+
+TensorType Select::infer(Types inputs) const {
+  require_inputs(inputs, 3);
+  require(inputs[2].dtype() == DType::kBool, "the condition is {}, not bool",
+          name_of(inputs[2].dtype()));
+  return {common_element(inputs.first(2)),
+          broadcast(broadcast(inputs[0].shape, inputs[1].shape), inputs[2].shape)};
+}
+
+Tensor Select::evaluate(Tensors inputs, const TensorType& result) const {
+  const std::span condition = inputs[2].values<uint8_t>();
+  const int64_t size = size_of(result.dtype());
+  Tensor output(result);
+  std::byte* next = output.data();
   for_each_index(result.shape, [&](const Shape& index) {
-    values.push_back(apply(kind, a[flat_index(index, inputs[0].shape())],
-                           b[flat_index(index, inputs[1].shape())]));
+    const Tensor& source = inputs[condition[flat_index(index, inputs[2].shape())] != 0 ? 0 : 1];
+    next = std::copy_n(source.data() + flat_index(index, source.shape()) * size, size, next);
   });
-  return Tensor::from_reals(result, values);
+  return output;
 }
 
 TensorType Lookup::infer(Types inputs) const {
@@ -124,14 +184,20 @@ Tensor Lookup::evaluate(Tensors inputs, const TensorType& result) const {
 
 std::string_view name_of(UnaryKind kind) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"clamp", "leaky_relu", "hard_sigmoid", "hard_swish", "sigmoid", "silu", "tanh", "exp", "log",
-       "erf", "sqrt", "rsqrt", "square", "neg", "abs", "floor", "ceil"});
+      {"clamp", "leaky_relu", "hard_sigmoid", "hard_swish", "sigmoid",   "silu",   "tanh",
+       "exp",   "log",        "erf",          "sqrt",       "rsqrt",     "square", "neg",
+       "abs",   "floor",      "ceil",         "gelu",       "gelu_tanh", "round",  "sign",
+       "sin",   "cos",        "tan",          "asin",       "acos",      "atan",   "sinh",
+       "cosh",  "asinh",      "acosh",        "atanh",      "log1p",     "expm1"});
   return kNames.at(static_cast<size_t>(kind));
 }
 
 std::string_view name_of(BinaryKind kind) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"add", "sub", "mul", "div", "min", "max", "pow", "prelu"});
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"add",         "sub",       "mul",       "div",        "min",        "max",
+       "pow",         "prelu",     "floor_div", "floor_mod",  "remainder",  "atan2",
+       "log_add_exp", "and",       "or",        "xor",        "shift_left", "shift_right",
+       "equal",       "not_equal", "less",      "less_equal", "greater",    "greater_equal"});
   return kNames.at(static_cast<size_t>(kind));
 }
 

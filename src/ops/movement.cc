@@ -160,7 +160,7 @@ Tensor Slice::evaluate(Tensors inputs, const TensorType& result) const {
 TensorType Concat::infer(Types inputs) const {
   require(!inputs.empty(), "has no inputs");
   require_axis(axis, inputs[0].rank());
-  TensorType result{without_channels(inputs[0].element), inputs[0].shape};
+  TensorType result{common_element(inputs), inputs[0].shape};
   for (const TensorType& input : inputs.subspan(1)) {
     Shape rest = input.shape;
     if (rest.size() == result.rank()) rest[axis] = result.shape[axis];
@@ -169,7 +169,6 @@ TensorType Concat::infer(Types inputs) const {
            to_string(input.shape), axis);
     }
     result.shape[axis] += input.shape[axis];
-    if (input.element != result.element) result.element = arithmetic_result(inputs);
   }
   return result;
 }
@@ -206,8 +205,7 @@ Tensor Pad::evaluate(Tensors inputs, const TensorType& result) const {
 TensorType Gather::infer(Types inputs) const {
   require_inputs(inputs, 2);
   require_axis(axis, inputs[0].rank());
-  require(!inputs[1].element.real(), "the indices are {}, not integers",
-          name_of(inputs[1].dtype()));
+  require_indices(inputs[1]);
   Shape shape = inputs[0].shape;
   shape.insert(shape.erase(shape.begin() + axis), inputs[1].shape.begin(), inputs[1].shape.end());
   return {without_channels(inputs[0].element), shape};
@@ -224,9 +222,7 @@ Tensor Gather::evaluate(Tensors inputs, const TensorType& result) const {
   std::byte* next = output.data();
   for (int64_t i = 0; i < outer; ++i) {
     for (const int64_t index : indices) {
-      require(index >= -extent && index < extent, "index {} is outside an axis of {}", index,
-              extent);
-      std::memcpy(next, inputs[0].data() + (i * extent + (index + extent) % extent) * run, run);
+      std::memcpy(next, inputs[0].data() + (i * extent + resolve_index(index, extent)) * run, run);
       next += run;
     }
   }
