@@ -3,106 +3,13 @@
 
 #include "base/error.h"
 #include "formats/tflite/flatbuffer.h"
+#include "formats/tflite/options.h"
 #include "formats/tflite/schema.h"
 
 // The numbers here are those of fields in TFLite's schema, version 3.
 
 namespace ferrule::tflite {
 namespace {
-
-using Bytes = std::span<const std::byte>;
-
-/// Members of the union BuiltinOptions.
-enum class OptionsType : uint8_t {
-  kConv = 1,
-  kDepthwiseConv = 2,
-  kPool = 5,
-  kFullyConnected = 8,
-  kSoftmax = 9,
-  kConcatenation = 10,
-  kAdd = 11,
-  kL2Norm = 12,
-  kResizeBilinear = 15,
-  kReshape = 17,
-  kSpaceToDepth = 19,
-  kMul = 21,
-  kGather = 23,
-  kReducer = 27,
-  kSub = 28,
-  kDiv = 29,
-  kSqueeze = 30,
-  kStridedSlice = 32,
-  kPack = 59,
-  kUnpack = 64,
-  kResizeNearest = 74,
-  kLeakyRelu = 75,
-  kMirrorPad = 77,
-  kIf = 92,
-  kWhile = 93,
-  kDepthToSpace = 94,
-  kBatchMatMul = 101,
-  kCallOnce = 103,
-  kVarHandle = 111,
-  kGelu = 116,
-};
-
-/// Convolutions and pools start alike, and have two more fields that set `member` of the window.
-Options parse_window(const Table& table, int activation, int pair, int64_t Slide::*member) {
-  Options options{.activation = table.byte(activation), .pad_same = !table.flag(0)};
-  options.window.x.stride = table.integer(1);
-  options.window.y.stride = table.integer(2);
-  options.window.x.*member = table.scalar<int32_t>(pair, 1);
-  options.window.y.*member = table.scalar<int32_t>(pair + 1, 1);
-  return options;
-}
-
-Options parse_options(OptionsType type, const Table& table) {
-  using enum OptionsType;
-  switch (type) {
-    case kConv: return parse_window(table, 3, 4, &Slide::dilation);
-    case kDepthwiseConv: return parse_window(table, 4, 5, &Slide::dilation);
-    case kPool: return parse_window(table, 5, 3, &Slide::size);
-    case kFullyConnected:
-      return {.activation = table.byte(0),
-              .shuffled_weights = table.flag(1),
-              .keep_dims = table.flag(2)};
-    case kBatchMatMul: return {.transpose_a = table.flag(0), .transpose_b = table.flag(1)};
-    case kAdd:
-    case kSub:
-    case kMul:
-    case kDiv:
-    case kL2Norm: return {.activation = table.byte(0)};
-    case kSoftmax:
-    case kLeakyRelu: return {.factor = table.scalar<float>(0)};
-    case kGelu: return {.approximate = table.flag(0)};
-    case kReducer: return {.keep_dims = table.flag(0)};
-    case kResizeNearest:
-      return {.align_corners = table.flag(0), .half_pixel_centers = table.flag(1)};
-    case kResizeBilinear:
-      return {.align_corners = table.flag(2), .half_pixel_centers = table.flag(3)};
-    case kConcatenation: return {.activation = table.byte(1), .axis = table.integer(0)};
-    case kGather: return {.axis = table.integer(0), .batch_dims = table.integer(1)};
-    case kPack:
-    case kUnpack: return {.axis = table.integer(1)};
-    case kReshape:
-    case kSqueeze: return {.dims = table.list<int32_t, int64_t>(0)};
-    case kSpaceToDepth:
-    case kDepthToSpace: return {.block_size = table.integer(0)};
-    case kMirrorPad: return {.symmetric = table.flag(0)};
-    case kIf:
-    case kWhile: return {.subgraphs = {table.integer(0), table.integer(1)}};
-    case kCallOnce: return {.subgraphs = {table.integer(0)}};
-    case kVarHandle: return {.variable = table.string(0) + '/' + table.string(1)};
-    case kStridedSlice:
-      return {.begin_mask = table.scalar<uint32_t>(0),
-              .end_mask = table.scalar<uint32_t>(1),
-              .ellipsis_mask = table.scalar<uint32_t>(2),
-              .new_axis_mask = table.scalar<uint32_t>(3),
-              .shrink_mask = table.scalar<uint32_t>(4),
-              .end_is_offset = table.flag(5)};
-  }
-  return {};
-}
 
 template <class T>
 const T& entry(const std::vector<T>& list, int64_t index, std::string_view what) {
@@ -124,27 +31,78 @@ Bytes parse_buffer(const FlatBuffer& file, const Table& table) {
   return offset > 1 ? file.view(offset, table.scalar<int64_t>(2)) : table.bytes(0);
 }
 
-TensorInfo parse_tensor(const Table& table, const std::vector<Bytes>& buffers) {
-  const Table quantization = table.table(4);
-  const auto buffer = table.scalar<uint32_t>(2);
-  return {.name = table.string(3),
-          .type = table.byte(1),
-          .shape = table.list<int32_t, int64_t>(0),
-          .signature = table.list<int32_t, int64_t>(7),
-          .scales = quantization.list<float>(2),
-          .zero_points = quantization.list<int64_t>(3),
-          .quantized_axis = quantization.integer(6),
-          .blockwise = quantization.flag(4),
-          .sparse = table.has(6),
-          .variable = table.flag(5),
-          .data = buffer == 0 ? Bytes{} : entry(buffers, buffer, "buffer")};
+/// Members of the union QuantizationDetails.
+constexpr uint8_t kNoDetails = 0;
+constexpr uint8_t kBlockwise = 2;
+
+Bytes data_of(const Table& tensor, const std::vector<Bytes>& buffers) {
+  const auto buffer = tensor.scalar<uint32_t>(2);
+  return buffer == 0 ? Bytes{} : entry(buffers, buffer, "buffer");
 }
 
-OperatorInfo parse_operator(const Table& table, const std::vector<std::string>& codes) {
-  return {.op = entry(codes, table.scalar<uint32_t>(0), "operator code"),
-          .inputs = table.list<int32_t>(1),
-          .outputs = table.list<int32_t>(2),
-          .options = parse_options(OptionsType{table.byte(3)}, table.table(4))};
+/// The union SparseIndexVector at `field`.
+Shape parse_indices(const Table& level, int field) {
+  const Table values = level.table(field + 1);
+  switch (level.byte(field)) {
+    case 1: return values.list<int32_t, int64_t>(0);
+    case 2: return values.list<uint16_t, int64_t>(0);
+    case 3: return values.list<uint8_t, int64_t>(0);
+    default: return {};
+  }
+}
+
+Sparsity parse_sparsity(const Table& table) {
+  Sparsity sparsity{table.list<int32_t, int64_t>(0), table.list<int32_t, int64_t>(1)};
+  for (const Table& level : table.tables(2)) {
+    sparsity.levels.push_back(
+        {level.flag(0), level.integer(1), parse_indices(level, 2), parse_indices(level, 4)});
+  }
+  return sparsity;
+}
+
+Blocks parse_blocks(const Table& table, const std::vector<Table>& tensors,
+                    const std::vector<Bytes>& buffers) {
+  const auto numbers = [&](int field) -> Blocks::Numbers {
+    const Table& tensor = entry(tensors, table.integer(field), "tensor");
+    return {StoredType{tensor.byte(1)}, data_of(tensor, buffers)};
+  };
+  Blocks blocks{table.list<int32_t, int64_t>(3), numbers(0)};
+  if (blocks.shape.empty()) blocks.shape = {table.integer(2)};
+  if (table.integer(1) != kOmitted) blocks.zero_points = numbers(1);
+  return blocks;
+}
+
+TensorInfo parse_tensor(const Table& table, const std::vector<Table>& tensors,
+                        const std::vector<Bytes>& buffers) {
+  const Table quantization = table.table(4);
+  const uint8_t details = quantization.byte(4);
+  TensorInfo tensor{.name = table.string(3),
+                    .type = StoredType{table.byte(1)},
+                    .shape = table.list<int32_t, int64_t>(0),
+                    .signature = table.list<int32_t, int64_t>(7),
+                    .scales = quantization.list<float>(2),
+                    .zero_points = quantization.list<int64_t>(3),
+                    .quantized_axis = quantization.integer(6),
+                    .custom_quantization = details != kNoDetails && details != kBlockwise,
+                    .variable = table.flag(5),
+                    .data = data_of(table, buffers)};
+  if (details == kBlockwise) tensor.blocks = parse_blocks(quantization.table(5), tensors, buffers);
+  if (table.has(6)) tensor.sparsity = parse_sparsity(table.table(6));
+  return tensor;
+}
+
+OperatorInfo parse_operator(const Table& table, const std::vector<std::string>& codes,
+                            const std::vector<TensorInfo>& tensors) {
+  OperatorInfo op{.op = entry(codes, table.scalar<uint32_t>(0), "operator code"),
+                  .inputs = table.list<int32_t>(1),
+                  .outputs = table.list<int32_t>(2),
+                  .options = parse_options(table)};
+  // An integer LSTM lists four tensors for its gates, and one for its hidden values.
+  if (const auto intermediates = table.list<int32_t>(8); intermediates.size() == 5) {
+    const std::vector<float>& scales = entry(tensors, intermediates.back(), "tensor").scales;
+    if (!scales.empty()) op.options.hidden_scale = scales.front();
+  }
+  return op;
 }
 
 /// The description, and the entries that are short text. The others are FlatBuffers of their own.
@@ -184,10 +142,13 @@ void check_indices(const SubgraphInfo& model) {
 SubgraphInfo parse_subgraph(const Table& table, const std::vector<std::string>& codes,
                             const std::vector<Bytes>& buffers) {
   SubgraphInfo graph{.inputs = table.list<int32_t>(1), .outputs = table.list<int32_t>(2)};
-  for (const Table& tensor : table.tables(0)) {
-    graph.tensors.push_back(parse_tensor(tensor, buffers));
+  const std::vector<Table> tensors = table.tables(0);
+  for (const Table& tensor : tensors) {
+    graph.tensors.push_back(parse_tensor(tensor, tensors, buffers));
   }
-  for (const Table& op : table.tables(3)) graph.operators.push_back(parse_operator(op, codes));
+  for (const Table& op : table.tables(3)) {
+    graph.operators.push_back(parse_operator(op, codes, graph.tensors));
+  }
   check_indices(graph);
   return graph;
 }
@@ -202,7 +163,7 @@ SignatureInfo parse_signature(const Table& table) {
 
 }  // namespace
 
-ModelInfo parse(std::span<const std::byte> bytes) {
+ModelInfo parse(Bytes bytes) {
   return with_context("is a truncated or damaged TFLite model", [&] {
     FlatBuffer file(bytes);
     const Table root = Table::root(file);

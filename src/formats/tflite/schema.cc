@@ -3,7 +3,6 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "formats/importer.h"
 
 namespace ferrule::tflite {
 namespace {
@@ -50,34 +49,26 @@ std::vector<std::string_view> words(std::string_view text) {
   return result;
 }
 
-DType dtype_of(uint8_t type) {
-  switch (type) {
-    case 0: return DType::kF32;
-    case 1: return DType::kF16;
-    case 2: return DType::kI32;
-    case 3: return DType::kU8;
-    case 4: return DType::kI64;
-    case 6: return DType::kBool;
-    case 7: return DType::kI16;
-    case 9: return DType::kI8;
-    case 10: return DType::kF64;
-    case 5: fail("strings are not supported");
-    case 17: fail("int4 is not supported");
-    default: fail("the tensor type {} is not supported", type);
-  }
-}
-
 }  // namespace
 
-Element TensorInfo::element() const {
-  require(!sparse, "sparse tensors are not supported");
-  require(!blockwise, "blockwise and custom quantization are not supported");
-  require(!variable, "variables are not supported");
-  const DType dtype = dtype_of(type);
-  // Converters leave scales on floats, where they mean nothing, and unreliable ones on biases.
-  const bool narrow = is_byte(dtype) || dtype == DType::kI16;
-  if (!narrow || scales.empty() || scales == std::vector{0.0F}) return {dtype};
-  return {dtype, make_quantization(scales, zero_points, quantized_axis)};
+DType dtype_of(StoredType type) {
+  using enum StoredType;
+  switch (type) {
+    case kFloat32: return DType::kF32;
+    case kFloat16: return DType::kF16;
+    case kFloat64: return DType::kF64;
+    case kInt8: return DType::kI8;
+    case kInt16: return DType::kI16;
+    case kInt32: return DType::kI32;
+    case kInt64: return DType::kI64;
+    case kUint8: return DType::kU8;
+    case kBool: return DType::kBool;
+    case kString: fail("strings are not supported");
+    case kInt2:
+    case kInt4:
+    case kUint4: fail("integers of under 8 bits are supported only as constants");
+    default: fail("the tensor type {} is not supported", static_cast<int>(type));
+  }
 }
 
 std::string builtin_name(int32_t code) {

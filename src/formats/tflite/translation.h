@@ -15,6 +15,8 @@ struct Translation : Operands {
   const Options& options;
   /// The declared element type of each output.
   std::vector<Element> outputs;
+  /// Filled by operators with state: an input that is a variable, and its value for the next run.
+  mutable std::vector<std::pair<size_t, NodeId>> updates;
 
   /// The first of `outputs`, which `translate` guarantees.
   const Element& result() const { return outputs.front(); }
