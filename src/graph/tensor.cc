@@ -140,6 +140,13 @@ std::vector<int64_t> Tensor::integers() const {
   return result;
 }
 
+Tensor Tensor::at(std::byte* data) const {
+  Tensor tensor;
+  tensor.type_ = type_;
+  tensor.data_ = {std::shared_ptr<void>(), data};
+  return tensor;
+}
+
 bool Tensor::unique() const {
   // Counting through a copy orders this thread after whichever one let go of the elements last.
   return std::shared_ptr(data_).use_count() == 2;

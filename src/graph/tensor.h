@@ -40,6 +40,9 @@ class Tensor {
   /// The same bytes under another type of the same size.
   Tensor retyped(TensorType type) const;
 
+  /// This type over other bytes, aligned for it, which the caller keeps alive. Allocates nothing.
+  Tensor at(std::byte* data) const;
+
   explicit operator bool() const { return type_ != nullptr; }
   /// Whether no other tensor or owner refers to these elements, so that they may be reused.
   bool unique() const;
