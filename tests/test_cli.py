@@ -163,6 +163,18 @@ def test_raw_outputs_never_replace_a_picture(ferrule, relu, x, tmp_path):
     assert "--draw" in result.stderr
 
 
+def test_outputs_replace_earlier_outputs_alone(ferrule, relu, x, tmp_path):
+    out = tmp_path / "calibration.npz"
+    np.savez(out, precious=X)
+    run = ["run", relu, "--input", x, "--output", out]
+    assert_fails(ferrule, run, out, "--overwrite")
+    assert np.load(out).files == ["precious"]
+    ferrule(*run, "--overwrite")
+    np.save(x, -X)
+    ferrule(*run)
+    np.testing.assert_array_equal(np.load(out)["y"], np.maximum(-X, 0))
+
+
 def test_unwritable_outputs_are_named(ferrule, relu, x, tmp_path):
     run = ["run", relu, "--input", x]
     assert_fails(ferrule, [*run, "--output", tmp_path / "gone/y.npz"], "gone/y.npz", "No such file")

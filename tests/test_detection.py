@@ -170,6 +170,45 @@ def test_clashing_results_are_refused_before_any_is_written(ferrule, run, scene,
         assert contents() == before
 
 
+@pytest.mark.parametrize("extension", ["jpg", "png", "bmp"])
+def test_draw_replaces_its_own_pictures_and_no_photo(ferrule, run, scene, tmp_path, extension):
+    photo = tmp_path / f"first.{extension}"
+    Image.open(scene).save(photo)
+    before = photo.read_bytes()
+    # What the shell makes of `--draw *.jpg`.
+    assert_fails(ferrule, [*run, "--draw", photo, scene], photo, "--overwrite")
+    assert photo.read_bytes() == before
+
+    ferrule(*run, "--draw", photo, scene, "--overwrite")
+    Image.open(photo).verify()
+    drawn = photo.read_bytes()
+    ferrule(*run, "--draw", photo, save_scene(scene, "blue"))
+    assert photo.read_bytes() not in (before, drawn)
+
+
+def test_draw_spares_photos_in_its_folder(ferrule, run, scene, tmp_path):
+    twin = save_scene(tmp_path / "other/scene.png")
+    assert_fails(ferrule, [*run, "--draw", twin.parent, scene], twin, "--overwrite")
+
+
+def test_a_folder_is_searched_for_images(ferrule, run, tmp_path):
+    folder = tmp_path / "photos"
+    names = ["a.PNG", "b.Jpeg", "day 2/a.PNG"]
+    for name in [*names, "._a.PNG", ".thumbnails/a.png", "__MACOSX/b.jpg", "c.webp"]:
+        save_scene(folder / name)
+    for name in [".DS_Store", "Thumbs.db", "README.md"]:
+        (folder / name).write_text("stray")
+    (folder / "day 2/again").symlink_to(folder)
+    for _ in range(2):  # The first run's pictures are no input to the second.
+        result = ferrule(*run, folder, "--draw", folder / "drawn", "--json")
+        found = [r["image"] for r in json.loads(result.stdout)["results"]]
+        assert found == [str(folder / name) for name in names]
+    assert "c.webp" in result.stderr
+    assert all((folder / "drawn" / name).is_file() for name in names)
+    (tmp_path / "empty").mkdir()
+    assert_fails(ferrule, [*run, tmp_path / "empty"], "empty", "no JPEG, PNG or BMP")
+
+
 def test_imagenet_normalizes_float_nchw_as_torchvision_does(ferrule, tmp_path):
     ports = [tensor("x", [1, 3, 16, 16])], [tensor("y", [1, 3, 1, 1])]
     model = save_model(tmp_path / "m.onnx", [make_node("GlobalAveragePool", ["x"], ["y"])], *ports)

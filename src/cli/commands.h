@@ -28,6 +28,7 @@ struct Arguments {
   std::optional<std::string> draw;
   std::optional<std::string> output;
   std::optional<double> seconds;
+  bool overwrite = false;
   bool json = false;
 };
 

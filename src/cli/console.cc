@@ -17,7 +17,7 @@ void print_report(const Arguments& arguments, const Report& report) {
 }
 
 void print_note(std::string_view message) {
-  std::fprintf(stderr, "note: %s\n", printable(message).c_str());
+  if (!message.empty()) std::fprintf(stderr, "note: %s\n", printable(message).c_str());
 }
 
 void print_error(std::string_view message) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <new>
-#include <span>
 #include <string>
 #include <utility>
 
@@ -26,12 +25,5 @@ Image read_image(const std::string& path);
 
 /// The recipe of `--preset`, as `--labels`, `--conf` and `--iou` amend it. Throws if there is none.
 Recipe read_recipe(const Arguments& arguments);
-
-/// Throws unless each of `results` is a file apart from the others and from all `sources`, whatever
-/// links lead to them.
-void check_distinct(std::span<const std::string> results, std::span<const std::string> sources);
-
-/// Throws if writing `path` is bound to fail.
-void check_writable(const std::string& path);
 
 }  // namespace ferrule::cli

@@ -1,12 +1,14 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <exception>
 #include <new>
 
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/inputs.h"
+#include "vision/folder.h"
 #include "vision/image.h"
 #include "vision/preset.h"
 
@@ -61,6 +63,7 @@ void add_measurement(CLI::App& command, Arguments& arguments) {
 
 void add_run(CLI::App& command, Arguments& arguments) {
   CLI::Option* images = add_workload(command, arguments);
+  images->description("JPEG, PNG or BMP files, or folders of them");
   add(command, "--labels", "FILE", arguments.labels, "Class names, one a line")->needs(images);
   add(command, "--conf", "X", arguments.conf,
       "Keep detections that score above this. Default: 0.25")
@@ -73,6 +76,7 @@ void add_run(CLI::App& command, Arguments& arguments) {
       "Draw the results in a .jpg, .png or .bmp, or a folder for several images")
       ->needs(images);
   add(command, "--output", "F.npz", arguments.output, "Save the raw outputs by name, for NumPy");
+  command.add_flag("--overwrite", arguments.overwrite, "Replace files that Ferrule did not write");
   command.parse_complete_callback([&] {
     if (arguments.draw == "" || arguments.output == "") {
       throw CLI::ValidationError(arguments.draw == "" ? "--draw" : "--output", "needs a path");
@@ -80,7 +84,8 @@ void add_run(CLI::App& command, Arguments& arguments) {
     if (arguments.output && image_format_of(*arguments.output)) {
       throw CLI::ValidationError("--output", "writes a .npz file; for a picture, use --draw");
     }
-    if (arguments.output && arguments.images.size() > 1) {
+    if (arguments.output &&
+        (arguments.images.size() > 1 || std::ranges::any_of(arguments.images, is_folder))) {
       throw CLI::ValidationError("--output", "holds the outputs for one image, not several");
     }
   });

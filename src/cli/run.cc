@@ -4,56 +4,77 @@
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/destinations.h"
 #include "cli/files.h"
 #include "cli/workload.h"
 #include "formats/npy/npz.h"
 #include "vision/decoder.h"
 #include "vision/draw.h"
-#include "vision/preset.h"
+#include "vision/folder.h"
 
 namespace ferrule::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Where `--draw` puts each image's picture, if anywhere.
-std::vector<std::string> picture_paths(const Arguments& arguments) {
-  if (!arguments.draw) return {};
+struct Photo {
+  fs::path path;
+  fs::path name;        ///< Within the folder that the user named, or else its own.
+  std::string picture;  ///< Where `--draw` puts its results.
+};
+
+std::vector<Photo> find_photos(const Arguments& arguments) {
+  std::vector<Photo> photos;
+  for (const fs::path given : arguments.images) {
+    if (!is_folder(given)) {
+      photos.push_back({given, given.filename()});
+      continue;
+    }
+    const ImageListing listing = list_images(given, arguments.draw.value_or(""));
+    print_note(listing.note);
+    for (const fs::path& path : listing.images) {
+      photos.push_back({path, path.lexically_relative(given)});
+    }
+  }
+  return photos;
+}
+
+void name_pictures(const Arguments& arguments, std::span<Photo> photos) {
   const fs::path draw = *arguments.draw;
-  std::error_code ignored;
-  if (draw.has_filename() && !fs::is_directory(draw, ignored)) {
+  if (draw.has_filename() && !is_folder(draw)) {
     const bool names_picture = image_format_of(draw).has_value();
-    if (arguments.images.size() == 1) {
+    if (photos.size() == 1 && !is_folder(arguments.images.front())) {
       require(names_picture, "{}: --draw needs .jpg, .png or .bmp, or a folder with a final '/'",
               draw.string());
-      return {draw};
+      photos.front().picture = draw;
+      return;
     }
     require(!names_picture, "{}: --draw needs a folder for several images", draw.string());
   }
-  std::vector<std::string> paths;
-  paths.reserve(arguments.images.size());
-  for (const fs::path image : arguments.images) {
-    paths.push_back(draw / image.filename().concat(image_format_of(image) ? "" : ".jpg"));
+  for (Photo& photo : photos) {
+    photo.picture = (draw / photo.name).concat(image_format_of(photo.name) ? "" : ".jpg");
   }
-  return paths;
 }
 
-/// Makes sure that no result will be lost, or cost the user a file, before any is computed.
 void prepare_to_write(const Arguments& arguments, const Workload& workload,
-                      std::vector<std::string> results) {
+                      std::span<const Photo> photos) {
   std::vector<std::string> sources = workload.input_files();
-  sources.push_back(arguments.model);
-  sources.insert(sources.end(), arguments.images.begin(), arguments.images.end());
-  if (arguments.preset && !builtin_preset(*arguments.preset)) sources.push_back(*arguments.preset);
-  if (arguments.labels) sources.push_back(*arguments.labels);
-  const bool into_folder = !results.empty() && results.front() != arguments.draw;
-  if (arguments.output) results.push_back(*arguments.output);
+  std::vector<Destination> destinations;
+  for (const Photo& photo : photos) {
+    sources.push_back(photo.path);
+    if (arguments.draw) destinations.push_back({photo.picture, is_our_image});
+  }
+  if (arguments.output) destinations.push_back({*arguments.output, is_our_npz});
+  check_destinations(arguments, destinations, sources);
 
-  check_distinct(results, sources);
-  std::error_code error;
-  if (into_folder) fs::create_directories(*arguments.draw, error);
-  if (error) fail("{}: cannot create the folder: {}", *arguments.draw, error.message());
-  for (const std::string& result : results) check_writable(result);
+  for (const Photo& photo : photos) {
+    if (!arguments.draw || photo.picture == arguments.draw) break;
+    const fs::path folder = fs::path(photo.picture).parent_path();
+    std::error_code error;
+    fs::create_directories(folder, error);
+    if (error) fail("{}: cannot create the folder: {}", folder.string(), error.message());
+  }
+  for (const Destination& destination : destinations) check_writable(destination.path);
 }
 
 /// Runs the model, and saves its outputs if `--output` asks for them.
@@ -95,28 +116,29 @@ Decoder make_decoder(const Arguments& arguments, const Workload& workload) {
 
 ExitCode run_images(const Arguments& arguments, Workload& workload) {
   const Decoder decoder = make_decoder(arguments, workload);
-  const std::vector<std::string> pictures = picture_paths(arguments);
-  prepare_to_write(arguments, workload, pictures);
+  std::vector<Photo> photos = find_photos(arguments);
+  if (arguments.draw) name_pictures(arguments, photos);
+  prepare_to_write(arguments, workload, photos);
   workload.note_slow_layers();
 
   ImagesReport report{workload.conditions(), decoder.detects()};
-  for (size_t i = 0; i < arguments.images.size(); ++i) {
+  for (const Photo& photo : photos) {
     std::optional<Image> image;
     try {
-      image = read_image(arguments.images[i]);
+      image = read_image(photo.path);
     } catch (const Error& error) {  // One bad file should not cost the user the others' results.
       print_error(error.what());
       continue;
     }
     const Framing framing = workload.show(*image);
     const Tensor& output = infer(arguments, workload).front();
-    const ImageResult result{arguments.images[i], image->size(), blaming(arguments.model, [&] {
+    const ImageResult result{photo.path, image->size(), blaming(arguments.model, [&] {
                                return decoder.decode(output, framing);
                              })};
     if (arguments.draw) {
       draw_predictions(*image, result.predictions);
-      blaming(pictures[i], [&] {
-        write_file(pictures[i], encode_image(*image, *image_format_of(pictures[i])));
+      blaming(photo.picture, [&] {
+        write_file(photo.picture, encode_image(*image, *image_format_of(photo.picture)));
       });
     }
     report.results.push_back(result);
@@ -124,7 +146,7 @@ ExitCode run_images(const Arguments& arguments, Workload& workload) {
     if (!arguments.json) print_report(arguments, ImagesReport{{}, report.detections, {result}});
   }
   if (arguments.json && !report.results.empty()) print_report(arguments, report);
-  return report.results.size() == arguments.images.size() ? ExitCode::kSuccess : ExitCode::kFailure;
+  return report.results.size() == photos.size() ? ExitCode::kSuccess : ExitCode::kFailure;
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ Workload::Workload(const Arguments& arguments, Missing missing) : path_(argument
 Tensor Workload::image_input(const NamedType& input) {
   with_context(fmt::format("input '{}'", input.name),
                [&] { preprocessor_.emplace(recipe_, input.type); });
-  if (!preprocessor_->note().empty()) print_note(preprocessor_->note());
+  print_note(preprocessor_->note());
   return preprocessor_->tensor();
 }
 

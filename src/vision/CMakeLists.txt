@@ -2,7 +2,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(media REQUIRED IMPORTED_TARGET GLOBAL libexif libjpeg libpng stb tomlplusplus)
 
 ferrule_module(vision
-  SOURCES bmp.cc classifier.cc decoder.cc detector.cc draw.cc framing.cc image.cc jpeg.cc labels.cc
+  SOURCES bmp.cc classifier.cc decoder.cc detector.cc draw.cc folder.cc lines.cc framing.cc image.cc jpeg.cc labels.cc
           nms.cc normalization.cc orientation.cc png.cc preprocessor.cc preset.cc
   USES graph
   LINKS PkgConfig::media)

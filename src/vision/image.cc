@@ -3,14 +3,34 @@
 #include <stb_image_write.h>
 
 #include <algorithm>
-#include <cctype>
+#include <array>
 #include <string>
 #include <string_view>
 
 #include "base/error.h"
 #include "vision/codecs.h"
+#include "vision/folder.h"
 
 namespace ferrule {
+namespace {
+
+using namespace std::string_view_literals;
+
+/// How a file says that Ferrule wrote it: `bytes` at `offset`, in place of `replaced` others.
+struct Watermark {
+  size_t offset;
+  size_t replaced;
+  std::string_view bytes;
+};
+
+/// By ImageFormat: a comment after the JFIF header, a text chunk with its CRC after IHDR, and the
+/// header's reserved words.
+constexpr std::array<Watermark, 3> kWatermarks{
+    {{20, 0, "\xff\xfe\0\tFerrule"sv},
+     {33, 0, "\0\0\0\x10tEXtSoftware\0Ferrule\x2e\x62\xa7\xcb"sv},
+     {6, 4, "Frrl"}}};
+
+}  // namespace
 
 Image::Image(ImageSize size) : size_(size) {
   const auto [width, height] = size;
@@ -32,9 +52,9 @@ Image decode_image(std::span<const std::byte> file) {
 }
 
 std::optional<ImageFormat> image_format_of(const std::filesystem::path& path) {
-  std::string extension = path.extension();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  if (extension == ".jpg" || extension == ".jpeg") return ImageFormat::kJpeg;
+  const std::string extension = extension_of(path);
+  if (extension == ".jpg" || extension == ".jpeg" || extension == ".jfif")
+    return ImageFormat::kJpeg;
   if (extension == ".png") return ImageFormat::kPng;
   if (extension == ".bmp") return ImageFormat::kBmp;
   return std::nullopt;
@@ -57,7 +77,17 @@ std::vector<std::byte> encode_image(const Image& image, ImageFormat format) {
     case ImageFormat::kPng: encode(stbi_write_png_to_func, /*stride, if not dense=*/0); break;
     case ImageFormat::kBmp: encode(stbi_write_bmp_to_func); break;
   }
+  const Watermark& mark = kWatermarks[static_cast<int>(format)];
+  const auto bytes = std::as_bytes(std::span(mark.bytes));
+  const auto place = file.begin() + mark.offset;
+  file.insert(file.erase(place, place + mark.replaced), bytes.begin(), bytes.end());
   return file;
+}
+
+bool is_our_image(std::string_view file) {
+  return std::ranges::any_of(kWatermarks, [&](const Watermark& mark) {
+    return file.size() > mark.offset && file.substr(mark.offset).starts_with(mark.bytes);
+  });
 }
 
 }  // namespace ferrule

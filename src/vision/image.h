@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 namespace ferrule {
@@ -49,5 +50,8 @@ enum class ImageFormat : uint8_t { kJpeg, kPng, kBmp };
 std::optional<ImageFormat> image_format_of(const std::filesystem::path& path);
 
 std::vector<std::byte> encode_image(const Image& image, ImageFormat format);
+
+/// Whether `file` has the mark that encode_image leaves in a header.
+bool is_our_image(std::string_view file);
 
 }  // namespace ferrule

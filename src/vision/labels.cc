@@ -3,22 +3,13 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "vision/lines.h"
 
 namespace ferrule {
 
 Labels parse_labels(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  require(text.find('\0') == std::string_view::npos, "is not UTF-8 text; save it as that");
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-
-  Labels labels;
-  while (!text.empty()) {
-    std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
-    line = line.substr(0, line.find_last_not_of(" \t") + 1);
-    labels.emplace_back(line.substr(line.empty() ? 0 : line.find_first_not_of(" \t")));
-  }
+  const std::vector<std::string_view> lines = split_lines(text);
+  Labels labels(lines.begin(), lines.end());
   require(!std::ranges::all_of(labels, &std::string::empty), "has no labels");
   return labels;
 }

@@ -10,9 +10,6 @@ namespace ferrule {
 
 using Labels = std::vector<std::string>;
 
-/// The limit on label and preset files.
-inline constexpr int64_t kMaxTextBytes = int64_t{16} << 20;
-
 /// The trimmed lines of a label file. Blank ones stay, since they may stand for unused classes.
 Labels parse_labels(std::string_view text);
 

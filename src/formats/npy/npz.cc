@@ -15,6 +15,7 @@ using ZipSource = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
 using ZipArchive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
 constexpr zip_uint16_t kFirstDosDate = (1 << 5) | 1;  // 1 January 1980.
+constexpr std::string_view kComment = "Written by Ferrule";
 
 ZipSource source_of(std::string_view bytes) {
   ZipSource source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr),
@@ -56,9 +57,14 @@ std::vector<std::byte> encode_npz(std::span<const NpzEntry> entries) {
   for (const auto& [name, tensor] : entries) {
     add(archive.get(), name + ".npy", files.emplace_back(encode_npy(tensor)));
   }
-  if (zip_close(archive.get()) != 0) fail("cannot archive: {}", zip_strerror(archive.get()));
+  if (zip_set_archive_comment(archive.get(), kComment.data(), kComment.size()) != 0 ||
+      zip_close(archive.get()) != 0) {
+    fail("cannot archive: {}", zip_strerror(archive.get()));
+  }
   std::ignore = archive.release();  // Closing has freed it.
   return contents_of(memory.get());
 }
+
+bool is_our_npz(std::string_view file) { return file.ends_with(kComment); }
 
 }  // namespace ferrule

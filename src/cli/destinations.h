@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/commands.h"
+
+namespace ferrule::cli {
+
+/// A file that a command is going to write.
+struct Destination {
+  std::string path;
+  /// Whether a file with these bytes is an earlier result of the same kind.
+  bool (*is_ours)(std::string_view file);
+};
+
+/// Makes sure that no result will be lost, or cost the user a file, before any is computed. Throws
+/// if a destination is, through whatever links, another one, one of `sources` or a file that the
+/// command line reads; or, without `--overwrite`, if it holds anything but an earlier result.
+void check_destinations(const Arguments& arguments, std::span<const Destination> destinations,
+                        std::vector<std::string> sources);
+
+/// Throws if writing `path` is bound to fail.
+void check_writable(const std::string& path);
+
+}  // namespace ferrule::cli
