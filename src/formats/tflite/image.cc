@@ -1,42 +1,29 @@
+#include "formats/tflite/image.h"
+
 #include <algorithm>
 
 #include "base/error.h"
 #include "formats/composite_math.h"
 #include "formats/composite_movement.h"
-#include "formats/tflite/translation.h"
 #include "ops/common.h"
 #include "ops/conv.h"
+#include "ops/conv_transpose.h"
 #include "ops/pool.h"
 #include "ops/resize.h"
 
 namespace ferrule::tflite {
 namespace {
 
-const Shape& image_shape(const Translation& t) {
-  require_rank(t.builder.type(t.node(0)), 4, "input");
-  return t.shape(0);
-}
-
-Window padded(const Translation& t, Window window) {
-  if (t.options.pad_same) {
-    window.y.pad_same(image_shape(t)[1]);
-    window.x.pad_same(image_shape(t)[2]);
-  }
-  return window;
-}
-
 Results convolve(const Translation& t, NodeId weights) {
-  require_rank(t.builder.type(weights), 4, "filter");
+  const Shape& image = image_shape(t, 0);
+  const Window window = filter_window(t.options, t.builder.type(weights));
   const Shape& filter = t.builder.shape(weights);
-  Window window = t.options.window;
-  window.y.size = filter[1];
-  window.x.size = filter[2];
-  const int64_t groups = std::max<int64_t>(image_shape(t)[3] / std::max<int64_t>(filter[3], 1), 1);
+  const int64_t groups = std::max<int64_t>(image[3] / std::max<int64_t>(filter[3], 1), 1);
   const NodeId bias = product_bias(t.builder, t.node(0), weights, t.optional(2), filter[0]);
-  return {t.compute(Conv{padded(t, window), groups}, {t.node(0), weights, bias})};
+  return {t.compute(Conv{padded(t.options, window, image), groups}, {t.node(0), weights, bias})};
 }
 
-Results conv(const Translation& t) { return convolve(t, t.node(1)); }
+Results conv(const Translation& t) { return convolve(t, t.weights(1)); }
 
 Results depthwise_conv(const Translation& t) {
   require(t.rank(1) == 4 && t.shape(1)[0] == 1, "the filter is {}, not 1xHxWxC",
@@ -44,9 +31,38 @@ Results depthwise_conv(const Translation& t) {
   return convolve(t, t.builder.transpose(t.node(1), {3, 1, 2, 0}));
 }
 
+/// Makes `slide`, which has the padding of a convolution over `output`, lead back to that extent.
+void transpose_slide(Slide& slide, int64_t input, int64_t output) {
+  slide.pad_after = 0;
+  slide.pad_after = slide.transposed_extent(input) - output;
+}
+
+Results transpose_conv(const Translation& t) {
+  const Shape output = t.integers(0);
+  const NodeId weights = t.weights(1);
+  const Shape& image = image_shape(t, 2);
+  require(output.size() == 4 && element_count(output) > 0, "cannot give an image of {}",
+          to_string(output));
+  Window window = padded(t.options, filter_window(t.options, t.builder.type(weights)), output);
+  transpose_slide(window.y, image[1], output[1]);
+  transpose_slide(window.x, image[2], output[2]);
+  const NodeId bias = product_bias(t.builder, t.node(2), weights, t.optional(3), t.shape(1)[0]);
+  return {t.compute(ConvTranspose{window}, {t.node(2), weights, bias})};
+}
+
+Pool pool_of(const Translation& t, PoolKind kind) {
+  return {kind, padded(t.options, t.options.window, image_shape(t, 0))};
+}
+
 template <PoolKind Kind>
 Results pool(const Translation& t) {
-  return {t.builder.add(Pool{Kind, padded(t, t.options.window)}, {t.node(0)}, t.element(0))};
+  return {t.builder.add(pool_of(t, Kind), {t.node(0)}, t.element(0))};
+}
+
+Results l2_pool(const Translation& t) {
+  const NodeId squares = unary(t.builder, UnaryKind::kSquare, t.node(0));
+  return {t.compute(Unary{UnaryKind::kSqrt},
+                    {t.builder.add(pool_of(t, PoolKind::kAverage), {squares})})};
 }
 
 Sampling sampling(const Options& options, bool nearest, int64_t input, int64_t output) {
@@ -62,7 +78,7 @@ Sampling sampling(const Options& options, bool nearest, int64_t input, int64_t o
 template <Interpolation Kind>
 Results resize(const Translation& t) {
   constexpr bool kNearest = Kind != Interpolation::kLinear;
-  const Shape& image = image_shape(t);
+  const Shape& image = image_shape(t, 0);
   const Shape size = t.integers(1);
   require(size.size() == 2, "the new size has {} extents, not 2", size.size());
   const Resize op{Kind, sampling(t.options, kNearest, image[1], size[0]),
@@ -80,16 +96,39 @@ Results space_to_depth_op(const Translation& t) {
 
 }  // namespace
 
+const Shape& image_shape(const Translation& t, size_t index) {
+  require_rank(t.builder.type(t.node(index)), 4, "input");
+  return t.shape(index);
+}
+
+Window filter_window(const Options& options, const TensorType& filter) {
+  require_rank(filter, 4, "filter");
+  Window window = options.window;
+  window.y.size = filter.shape[1];
+  window.x.size = filter.shape[2];
+  return window;
+}
+
+Window padded(const Options& options, Window window, const Shape& image) {
+  if (options.pad_same) {
+    window.y.pad_same(image[1]);
+    window.x.pad_same(image[2]);
+  }
+  return window;
+}
+
 Mappings image_mappings() {
   return {
       {"AVERAGE_POOL_2D", pool<PoolKind::kAverage>},
       {"CONV_2D", conv},
       {"DEPTHWISE_CONV_2D", depthwise_conv},
       {"DEPTH_TO_SPACE", depth_to_space_op},
+      {"L2_POOL_2D", l2_pool},
       {"MAX_POOL_2D", pool<PoolKind::kMax>},
       {"RESIZE_BILINEAR", resize<Interpolation::kLinear>},
       {"RESIZE_NEAREST_NEIGHBOR", resize<Interpolation::kFloor>},
       {"SPACE_TO_DEPTH", space_to_depth_op},
+      {"TRANSPOSE_CONV", transpose_conv},
   };
 }
 

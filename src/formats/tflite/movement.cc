@@ -167,10 +167,89 @@ Results mirror_pad(const Translation& t) {
   return {extend(t.builder, t.node(0), op.before, op.after, border)};
 }
 
-Results gather(const Translation& t) {
-  require(t.options.batch_dims == 0, "batch_dims is not supported");
-  return {t.builder.add(Gather{resolve_axis(t.options.axis, t.rank(0))}, t.nodes())};
+/// The second and third inputs of SPACE_TO_BATCH_ND and its inverse.
+struct BatchBlocks {
+  Shape sizes;  ///< For the axes after the first.
+  Pad margins;  ///< For all axes.
+
+  explicit BatchBlocks(const Translation& t)
+      : sizes(t.integers(1)), margins{Shape(t.rank(0)), Shape(t.rank(0))} {
+    const Shape amounts = t.integers(2);
+    require(
+        sizes.size() < t.rank(0) && amounts.size() == 2 * sizes.size() && element_count(sizes) > 0,
+        "blocks of {} with {} margins do not fit {}", to_string(sizes), amounts.size(),
+        to_string(t.shape(0)));
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      require(std::min(amounts[2 * i], amounts[2 * i + 1]) >= 0, "a margin is negative");
+      margins.before[i + 1] = amounts[2 * i];
+      margins.after[i + 1] = amounts[2 * i + 1];
+    }
+  }
+
+  /// Takes [batch, rows, block's rows, columns, block's columns, rest] to [block's rows, block's
+  /// columns, batch, rows, columns, rest].
+  Axes to_batch() const {
+    const auto count = static_cast<int>(sizes.size());
+    Axes order;
+    for (int i = 0; i < count; ++i) order.push_back(2 * i + 2);
+    order.push_back(0);
+    for (int i = 0; i <= count; ++i) order.push_back(2 * i + 1);
+    return order;
+  }
+
+  /// The first of those shapes, for a tensor of `spatial`.
+  Shape cut(const Shape& spatial) const {
+    Shape shape{spatial[0]};
+    for (size_t i = 0; i < sizes.size(); ++i)
+      shape.insert(shape.end(), {spatial[i + 1] / sizes[i], sizes[i]});
+    shape.push_back(element_count(std::span(spatial).subspan(sizes.size() + 1)));
+    return shape;
+  }
+};
+
+Results space_to_batch(const Translation& t) {
+  const BatchBlocks blocks(t);
+  const NodeId padded = t.builder.add(blocks.margins, {t.node(0)});
+  Shape shape = t.builder.shape(padded);
+  const NodeId cut = t.builder.reshape(padded, blocks.cut(shape));
+  shape[0] *= element_count(blocks.sizes);
+  for (size_t i = 0; i < blocks.sizes.size(); ++i) shape[i + 1] /= blocks.sizes[i];
+  return {t.builder.reshape(t.builder.transpose(cut, blocks.to_batch()), shape)};
 }
+
+Results batch_to_space(const Translation& t) {
+  const BatchBlocks blocks(t);
+  Shape shape = t.shape(0);
+  shape[0] /= element_count(blocks.sizes);
+  for (size_t i = 0; i < blocks.sizes.size(); ++i) shape[i + 1] *= blocks.sizes[i];
+  const NodeId cut = t.builder.reshape(t.node(0), permuted(blocks.cut(shape), blocks.to_batch()));
+  const NodeId whole =
+      t.builder.reshape(t.builder.transpose(cut, inverse(blocks.to_batch())), shape);
+  Slice crop;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t before = blocks.margins.before[axis];
+    crop.ranges.push_back({before, shape[axis] - checked_add(before, blocks.margins.after[axis])});
+  }
+  return {t.builder.add(crop, {whole})};
+}
+
+/// A narrower type adds a last axis, and a wider one takes it away.
+Results bitcast(const Translation& t) {
+  const int64_t from = size_of(t.element(0).dtype);
+  const int64_t to = size_of(t.result().dtype);
+  Shape shape = t.shape(0);
+  if (to < from) shape.push_back(from / to);
+  if (to > from && !shape.empty()) shape.pop_back();
+  return {t.builder.add(Bitcast{{{t.result().dtype}, shape}}, {t.node(0)})};
+}
+
+Results broadcast_args(const Translation& t) {
+  const Shape both = broadcast(t.integers(0), t.integers(1));
+  return integer_constant(t, {std::ssize(both)}, both);
+}
+
+/// Sparse constants are dense once they are loaded.
+Results densify(const Translation& t) { return {t.node(0)}; }
 
 Results tile_op(const Translation& t) { return {tile(t.builder, t.node(0), t.integers(1))}; }
 
@@ -190,11 +269,14 @@ Results zeros_like(const Translation& t) {
 
 Mappings movement_mappings() {
   return {
+      {"BATCH_TO_SPACE_ND", batch_to_space},
+      {"BITCAST", bitcast},
+      {"BROADCAST_ARGS", broadcast_args},
       {"BROADCAST_TO", broadcast_to},
       {"CONCATENATION", concatenation},
+      {"DENSIFY", densify},
       {"EXPAND_DIMS", expand_dims},
       {"FILL", fill},
-      {"GATHER", gather},
       {"MIRROR_PAD", mirror_pad},
       {"PACK", pack},
       {"PAD", pad},
@@ -204,6 +286,7 @@ Mappings movement_mappings() {
       {"REVERSE_V2", reverse},
       {"SHAPE", shape},
       {"SLICE", slice},
+      {"SPACE_TO_BATCH_ND", space_to_batch},
       {"SPLIT", split_evenly},
       {"SPLIT_V", split_by_sizes},
       {"SQUEEZE", squeeze_op},

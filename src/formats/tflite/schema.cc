@@ -62,12 +62,17 @@ DType dtype_of(StoredType type) {
     case kInt32: return DType::kI32;
     case kInt64: return DType::kI64;
     case kUint8: return DType::kU8;
+    case kUint16: return DType::kU16;
+    case kUint32: return DType::kU32;
+    case kUint64: return DType::kU64;
     case kBool: return DType::kBool;
-    case kString: fail("strings are not supported");
+    case kString: fail(Fault::kUnsupported, "strings are not supported");
     case kInt2:
     case kInt4:
-    case kUint4: fail("integers of under 8 bits are supported only as constants");
-    default: fail("the tensor type {} is not supported", static_cast<int>(type));
+    case kUint4:
+      fail(Fault::kUnsupported, "integers of under 8 bits are supported only as constants");
+    default:
+      fail(Fault::kUnsupported, "the tensor type {} is not supported", static_cast<int>(type));
   }
 }
 

@@ -1,27 +1,47 @@
 #include "formats/tflite/translation.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "formats/composite_math.h"
 
 namespace ferrule::tflite {
-namespace {
 
-Unary fused_activation(uint8_t code) {
-  switch (code) {
-    case 1: return Unary::clamp(0);
-    case 2: return Unary::clamp(-1, 1);
-    case 3: return Unary::clamp(0, 6);
-    default: fail("the fused activation {} is not supported", code);
+NodeId Translation::weights(size_t index) const {
+  TensorType type = builder.type(node(index));
+  if (type.dtype() != DType::kU8 || !is_float(result().dtype) || !is_constant(index)) {
+    return node(index);
+  }
+  type.element.dtype = DType::kI8;
+  std::ranges::fill(type.element.quant.zero_points, 0);
+  return builder.constant(constant(index).retyped(type));
+}
+
+NodeId activate(Builder& builder, uint8_t activation, NodeId x) {
+  const Element& element = builder.type(x).element;
+  // Only a clamp can follow the rounding to a quantized type, and give what it would before.
+  require(activation <= 3 || is_float(element.dtype), "the fused activation {} needs floats",
+          activation);
+  switch (activation) {
+    case 0: return x;
+    case 1: return builder.add(Unary::clamp(0), {x}, element);
+    case 2: return builder.add(Unary::clamp(-1, 1), {x}, element);
+    case 3: return builder.add(Unary::clamp(0, 6), {x}, element);
+    case 4: return builder.add(Unary{UnaryKind::kTanh}, {x}, element);
+    case 5:
+      return builder.convert(binary(builder, BinaryKind::kLess, x, builder.filled({}, 0)), element);
+    default: fail("the fused activation {} is unknown", activation);
   }
 }
 
-}  // namespace
-
 const Mappings& mappings() {
   static const Mappings kAll = [] {
-    Mappings all = arithmetic_mappings();
-    all.merge(image_mappings());
-    all.merge(movement_mappings());
+    Mappings all;
+    for (const auto family :
+         {arithmetic_mappings, detection_mappings, image_mappings, indexing_mappings,
+          logic_mappings, mediapipe_mappings, movement_mappings}) {
+      all.merge(family());
+    }
     return all;
   }();
   return kAll;
@@ -40,9 +60,7 @@ Results translate(std::string_view op, const Translation& t) {
             name_of(t.outputs[i].dtype));
     results[i] = relabel(t.builder, results[i], t.outputs[i].quant);
   }
-  if (t.options.activation != 0) {
-    results[0] = t.compute(fused_activation(t.options.activation), {results[0]});
-  }
+  results[0] = activate(t.builder, t.options.activation, results[0]);
   return results;
 }
 

@@ -7,6 +7,7 @@
 
 #include "formats/importer.h"
 #include "formats/tflite/schema.h"
+#include "ops/elementwise.h"
 
 namespace ferrule::tflite {
 
@@ -25,7 +26,20 @@ struct Translation : Operands {
   NodeId compute(const Op& op, std::vector<NodeId> inputs) const {
     return builder.add(op, std::move(inputs), result());
   }
+  /// Ends a composite, whose steps are in float32.
+  Results rounded(NodeId node) const { return {builder.convert(node, result())}; }
+
+  /// An input that holds weights. Early converters labelled int8 ones as uint8 in float layers.
+  NodeId weights(size_t index) const;
 };
+
+template <BinaryKind Kind>
+Results binary_op(const Translation& t) {
+  return {t.compute(Binary{Kind}, t.nodes())};
+}
+
+/// Applies one of TFLite's ActivationFunctionType. The result has the element type of `x`.
+NodeId activate(Builder& builder, uint8_t activation, NodeId x);
 
 bool is_supported(std::string_view op);
 
@@ -40,7 +54,11 @@ using Mappings = std::map<std::string_view, Mapping<Results(const Translation&)>
 const Mappings& mappings();
 
 Mappings arithmetic_mappings();
+Mappings detection_mappings();
 Mappings image_mappings();
+Mappings indexing_mappings();
+Mappings logic_mappings();
+Mappings mediapipe_mappings();
 Mappings movement_mappings();
 
 }  // namespace ferrule::tflite
