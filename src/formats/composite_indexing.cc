@@ -2,6 +2,7 @@
 
 #include "formats/composite_math.h"
 #include "formats/composite_movement.h"
+#include "formats/expr.h"
 #include "ops/common.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
@@ -79,6 +80,22 @@ NodeId positions(Builder& builder, int64_t count, int axis, size_t rank) {
   Shape shape(rank, 1);
   shape[axis] = count;
   return builder.reshape(sequence(builder, DType::kI64, 0, static_cast<double>(count), 1), shape);
+}
+
+NodeId window_offsets(Builder& builder, const Shape& extents, std::span<const Slide> slides) {
+  const Shape strides = dense_strides(extents);
+  const auto rank = static_cast<int>(slides.size());
+  Expr offsets(builder, builder.constant(Tensor::from_integers({}, Shape{0})));
+  for (int axis = 0; axis < rank; ++axis) {
+    const Slide slide{slides[axis].size, slides[axis].stride, slides[axis].dilation};
+    const auto steps = [&](int64_t count, int along, int64_t step) {
+      return offsets.with(positions(builder, count, along, 2 * slides.size())) *
+             static_cast<double>(step * strides[axis]);
+    };
+    offsets = offsets + steps(slide.output_extent(extents[axis]), axis, slide.stride);
+    offsets = offsets + steps(slide.size, rank + axis, slide.dilation);
+  }
+  return flatten(builder, offsets, rank);
 }
 
 NodeId one_hot(Builder& builder, NodeId indices, int64_t depth, int64_t axis, NodeId on,

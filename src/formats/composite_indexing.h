@@ -1,9 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "ops/builder.h"
 #include "ops/elementwise.h"
+#include "ops/window.h"
 
 // Reading and writing at indices that may be computed at run time. A negative index counts from the
 // end, and one that is out of range fails the run. Without a `reduction`, an update replaces.
@@ -22,6 +24,10 @@ NodeId scatter_nd(Builder& builder, NodeId data, NodeId indices, NodeId updates,
 
 /// The int64 constant 0, 1, and so on along `axis`, with extents of 1 on the rest of `rank` axes.
 NodeId positions(Builder& builder, int64_t count, int axis, size_t rank);
+
+/// For windows that slide over `extents`, whose padding is already in them: the int64 constant
+/// [windows, taps] of each tap's offset.
+NodeId window_offsets(Builder& builder, const Shape& extents, std::span<const Slide> slides);
 
 /// Adds an `axis` of `depth`, with `on` at each index and `off` elsewhere. An index outside 0 to
 /// depth - 1 leaves all off.

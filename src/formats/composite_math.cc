@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "formats/composite_movement.h"
+#include "formats/expr.h"
 #include "ops/conv.h"
-#include "ops/movement.h"
 
 namespace ferrule {
 
@@ -47,13 +47,8 @@ NodeId select(Builder& builder, NodeId condition, NodeId if_true, NodeId if_fals
 
 NodeId cumulative(Builder& builder, const Accumulate& op, NodeId x, bool reverse, bool exclusive,
                   double neutral) {
-  const Shape& shape = builder.shape(x);
   x = builder.add(op, {reverse ? flip(builder, x, op.axis) : x});
-  if (exclusive) {
-    Pad shift{Shape(shape.size()), Shape(shape.size()), neutral};
-    shift.before[op.axis] = 1;
-    x = builder.add(Slice::whole(shape), {builder.add(shift, {x})});
-  }
+  if (exclusive && builder.type(x).count() > 0) x = pad_axis(builder, x, op.axis, 1, -1, neutral);
   return reverse ? flip(builder, x, op.axis) : x;
 }
 
@@ -89,11 +84,13 @@ NodeId gelu(Builder& builder, NodeId x, bool approximate) {
 }
 
 NodeId log_softmax(Builder& builder, NodeId x, int axis) {
-  const NodeId largest = builder.add(Reduce{ReduceKind::kMax, {axis}}, {x});
-  const NodeId shifted = binary(builder, BinaryKind::kSub, x, largest);
-  const NodeId total =
-      builder.add(Reduce{ReduceKind::kSum, {axis}}, {unary(builder, UnaryKind::kExp, shifted)});
-  return binary(builder, BinaryKind::kSub, shifted, unary(builder, UnaryKind::kLog, total));
+  const Expr scores(builder, x);
+  const Expr shifted = scores - scores.apply(Reduce{ReduceKind::kMax, {axis}});
+  // The largest term is 1, and is summed apart so as not to swallow the others.
+  const Expr terms = shifted.apply(UnaryKind::kExp);
+  const Expr ones = terms.apply(UnaryKind::kFloor);
+  const Reduce sum{ReduceKind::kSum, {axis}};
+  return shifted - ((ones.apply(sum) - 1.0) + (terms - ones).apply(sum)).apply(UnaryKind::kLog1p);
 }
 
 NodeId sequence(Builder& builder, DType dtype, double start, double limit, double step) {

@@ -138,6 +138,40 @@ NodeId tile(Builder& builder, NodeId x, const Shape& repeats) {
   return x;
 }
 
+NodeId repeat(Builder& builder, NodeId x, int axis, int64_t times) {
+  Shape shape = builder.shape(x);
+  require_axis(axis, shape.size());
+  if (times == 1) return x;
+  shape[axis] = checked_mul(shape[axis], times);
+  return builder.reshape(tile(builder, flatten(builder, x, axis + 1), {1, times}), shape);
+}
+
+NodeId pad_or_crop(Builder& builder, NodeId x, const Shape& before, const Shape& after,
+                   double value) {
+  const Shape& shape = builder.shape(x);
+  require_rank(builder.type(x), before.size(), "input");
+  Pad pad{before, after, value};
+  Slice crop = Slice::whole(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    pad.before[axis] = std::max<int64_t>(before[axis], 0);
+    pad.after[axis] = std::max<int64_t>(after[axis], 0);
+    const int64_t start = pad.before[axis] - std::max(before[axis], -kMaxElements);
+    const int64_t trimmed = pad.after[axis] - std::max(after[axis], -kMaxElements);
+    crop.ranges[axis] = {start, shape[axis] - start - trimmed};
+  }
+  if (crop.ranges != Slice::whole(shape).ranges) x = builder.add(crop, {x});
+  const Shape none(shape.size());
+  return pad.before == none && pad.after == none ? x : builder.add(pad, {x});
+}
+
+NodeId pad_axis(Builder& builder, NodeId x, int axis, int64_t before, int64_t after, double value) {
+  Pad pad{Shape(builder.type(x).rank()), Shape(builder.type(x).rank())};
+  require_axis(axis, pad.before.size());
+  pad.before[axis] = before;
+  pad.after[axis] = after;
+  return pad_or_crop(builder, x, pad.before, pad.after, value);
+}
+
 NodeId extend(Builder& builder, NodeId x, const Shape& before, const Shape& after, Border border) {
   const TensorType& input = builder.type(x);
   const TensorType padded = Pad{before, after}.infer({&input, 1});

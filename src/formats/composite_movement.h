@@ -35,6 +35,15 @@ NodeId narrow(Builder& builder, NodeId x, int axis, int64_t start, int64_t count
 /// Cuts `axis` into pieces of `sizes`, which must cover it.
 std::vector<NodeId> split(Builder& builder, NodeId x, int axis, const Shape& sizes);
 NodeId tile(Builder& builder, NodeId x, const Shape& repeats);
+/// Repeats each element along `axis` in place: "aabb", where `tile` gives "abab".
+NodeId repeat(Builder& builder, NodeId x, int axis, int64_t times);
+
+/// Pads with `value`, by one amount for each axis. Negative amounts crop.
+NodeId pad_or_crop(Builder& builder, NodeId x, const Shape& before, const Shape& after,
+                   double value = 0);
+/// The same along one axis.
+NodeId pad_axis(Builder& builder, NodeId x, int axis, int64_t before, int64_t after,
+                double value = 0);
 
 /// What lies before "abc".
 enum class Border : uint8_t {

@@ -76,6 +76,13 @@ Tensor Tensor::borrow(TensorType type, std::span<const std::byte> bytes,
   return tensor;
 }
 
+Tensor Tensor::view(const TensorType& type, std::byte* data) {
+  Tensor tensor;
+  tensor.type_ = {std::shared_ptr<void>(), &type};
+  tensor.data_ = {std::shared_ptr<void>(), data};
+  return tensor;
+}
+
 Tensor Tensor::from_reals(TensorType type, std::span<const double> reals) {
   require(std::ssize(reals) == type.count(), "{} values do not fill the shape {}", reals.size(),
           to_string(type.shape));
@@ -138,13 +145,6 @@ std::vector<int64_t> Tensor::integers() const {
     if constexpr (std::is_integral_v<T>) result.assign(values.begin(), values.end());
   });
   return result;
-}
-
-Tensor Tensor::at(std::byte* data) const {
-  Tensor tensor;
-  tensor.type_ = type_;
-  tensor.data_ = {std::shared_ptr<void>(), data};
-  return tensor;
 }
 
 bool Tensor::unique() const {

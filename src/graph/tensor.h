@@ -23,6 +23,9 @@ class Tensor {
   static Tensor borrow(TensorType type, std::span<const std::byte> bytes,
                        const std::shared_ptr<const void>& owner);
 
+  /// Refers to a type and to bytes aligned for it, and keeps neither alive. Allocates nothing.
+  static Tensor view(const TensorType& type, std::byte* data);
+
   /// Stores the numbers `reals`. Quantized types round to nearest even, plain integers truncate,
   /// and both saturate and take NaN for zero.
   static Tensor from_reals(TensorType type, std::span<const double> reals);
@@ -39,9 +42,6 @@ class Tensor {
 
   /// The same bytes under another type of the same size.
   Tensor retyped(TensorType type) const;
-
-  /// This type over other bytes, aligned for it, which the caller keeps alive. Allocates nothing.
-  Tensor at(std::byte* data) const;
 
   explicit operator bool() const { return type_ != nullptr; }
   /// Whether no other tensor or owner refers to these elements, so that they may be reused.
