@@ -7,41 +7,23 @@ import numpy as np
 import pytest
 from agreement import BACKENDS, assert_agrees, refusal
 from ai_edge_litert import schema_py_generated as schema
-from tflite_models import Tensor, build, given, op, options, run_litert, serialize
-
-RANDOM = np.random.default_rng(2)
-SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
-ACTIVATION = schema.ActivationFunctionType
-f32, i8, u8 = np.float32, np.int8, np.uint8
-
-
-def values(dtype, *shape, scale=0.03, offset=5):
-    """Random numbers. If they are quantized, the zero point is `offset` above the middle."""
-    if dtype == f32:
-        return Tensor(RANDOM.normal(0, 2, shape).astype(f32))
-    limits = np.iinfo(dtype)
-    array = RANDOM.integers(limits.min, limits.max + 1, shape, dtype)
-    return Tensor(array, scale, offset + (128 if dtype == u8 else 0))
-
-
-def weights_and_bias(dtype, *shape, axis=0):
-    """For an input of the default scale. int8 has a scale for each index along `axis`."""
-    count = shape[axis]
-    if dtype == f32:
-        return values(f32, *shape), values(f32, count)
-    scale = RANDOM.uniform(0.001, 0.004, count) if dtype == i8 else 0.003
-    weights = values(dtype, *shape, scale=scale, offset=0 if dtype == i8 else -9)
-    weights.array[weights.array == -128] = 0  # The specification keeps int8 weights symmetric.
-    weights.axis = axis
-    return weights, Tensor(RANDOM.integers(-9000, 9000, count, np.int32), 0.03 * scale)
-
-
-def window(kind, padding, y=1, x=1, **fields):
-    return options(kind, padding=padding, strideH=y, strideW=x, **fields)
-
-
-def case(root, steps=0):
-    return pytest.param(root, steps, id=f"{root.kind}-{root.like.array.dtype}")
+from tflite_models import build, given, op, options, run_litert, serialize
+from tflite_support import (
+    ACTIVATION,
+    OPTIMIZED,
+    RANDOM,
+    SAME,
+    VALID,
+    assert_matches,
+    f32,
+    i8,
+    i16,
+    name_of,
+    u8,
+    values,
+    weights_and_bias,
+    window,
+)
 
 
 def arithmetic(dtype):
@@ -108,6 +90,18 @@ def float_only():
         for kind in ["ABS", "CEIL", "ELU", "EXP", "FLOOR", "LOG_SOFTMAX", "NEG", "SQUARE"]
     )
     yield from (op(kind, positive) for kind in ["LOG", "RSQRT", "SQRT"])
+    yield from (op(kind, image) for kind in ["COS", "SIGN", "SIN"])
+    yield op("ROUND", given(np.arange(-3, 3, 0.25, f32)))
+    yield from (op(kind, image, values(f32, 4)) for kind in ["FLOOR_DIV", "FLOOR_MOD"])
+    yield op("ATAN2", image, values(f32, 2, 3, 5, 4))
+    yield op("REDUCE_PROD", image, [1, -1], options=options("Reducer"))
+    for exclusive, reverse in product([False, True], repeat=2):
+        yield op(
+            "CUMSUM", image, -2, options=options("Cumsum", exclusive=exclusive, reverse=reverse)
+        )
+    yield op("L2_POOL_2D", image, options=window("Pool2D", SAME, 2, filterHeight=2, filterWidth=3))
+    for low, high, bits in (-1.3, 2.9, 8), (0.5, 3, 4):
+        yield op("FAKE_QUANT", image, options=options("FakeQuant", min=low, max=high, numBits=bits))
     yield op("DIV", image, positive, options=options("Div"))
     yield op("POW", positive, image)
     yield op("SQUARED_DIFFERENCE", image, positive)
@@ -131,7 +125,7 @@ def float_only():
 
 def conversions():
     real, signed, unsigned = (given(values(dtype, 3, 20)) for dtype in (f32, i8, u8))
-    wide = given(values(np.int16, 3, 20, scale=1e-4, offset=0))
+    wide = given(values(i16, 3, 20))
     for source, target in product([real, signed, unsigned], [i8, u8]):
         yield op("QUANTIZE", source, like=values(target, scale=0.04, offset=-30))
     yield from (op("DEQUANTIZE", source, like=real) for source in (signed, unsigned, wide))
@@ -146,16 +140,72 @@ def conversions():
     yield op(
         "BATCH_MATMUL", signed, given(values(i8, 4, 20)), options=how, like=values(i8, scale=0.3)
     )
-    weights, bias = weights_and_bias(i8, 5, 20)
-    bias = Tensor(bias.array.astype(np.int64) * 100, 1e-4 * weights.scale)
-    yield op(
-        "FULLY_CONNECTED",
-        wide,
-        weights,
-        bias,
-        options=options("FullyConnected"),
-        like=replace(wide, scale=5e-4),
-    )
+    yield from (op("QUANTIZE", source, like=values(i16, scale=0.04)) for source in (real, signed))
+    yield op("QUANTIZE", wide, like=signed)
+
+
+def wide_activations():
+    """int16 activations with int8 weights."""
+    image, other = given(values(i16, 2, 7, 9, 4)), given(values(i16, 9, 1, scale=0.02))
+    result, fraction = values(i16, scale=0.05), values(i16, scale=1 / 128)
+    how = window("Conv2D", SAME, 2, 1, fusedActivationFunction=ACTIVATION.RELU6)
+    yield op("CONV_2D", image, *weights_and_bias(i16, 6, 2, 3, 4), options=how, like=result)
+    how = window("DepthwiseConv2D", VALID, 1, 2, depthMultiplier=1)
+    operands = weights_and_bias(i16, 1, 3, 3, 4, axis=3)
+    yield op("DEPTHWISE_CONV_2D", image, *operands, options=how, like=result)
+    operands = weights_and_bias(i16, 5, 4)
+    yield op("FULLY_CONNECTED", image, *operands, options=options("FullyConnected"), like=result)
+    how = options("BatchMatMul", adjY=True)
+    yield op("BATCH_MATMUL", image, image, options=how, like=values(i16, scale=0.3))
+    how = window("Pool2D", SAME, 2, 3, filterHeight=2, filterWidth=4)
+    yield from (op(f"{kind}_POOL_2D", image, options=how) for kind in ["MAX", "AVERAGE"])
+    for kind in "Add", "Sub", "Mul":
+        yield op(kind.upper(), image, other, options=options(kind), like=result)
+    yield from (op(kind, image, like=result) for kind in ["RELU", "RELU6", "ABS"])
+    yield op("LEAKY_RELU", image, options=options("LeakyRelu", alpha=0.2), like=result)
+    yield op("MEAN", image, [1, 2], options=options("Reducer"), like=fraction)
+
+
+def transposed_convolutions(dtype):
+    image = given(values(dtype, 2, 4, 5, 3))
+    weights, bias = weights_and_bias(dtype, 5, 3, 2, 3)
+    result = values(dtype, scale=0.05)
+    for padding, y, x, size in (
+        (SAME, 2, 2, [8, 10]),
+        (SAME, 2, 3, [7, 13]),
+        (SAME, 1, 1, [4, 5]),
+        (VALID, 2, 1, [9, 6]),
+        (VALID, 4, 3, [17, 16]),
+    ):
+        how = window("TransposeConv", padding, y, x)
+        yield op("TRANSPOSE_CONV", [2, *size, 5], weights, image, bias, options=how, like=result)
+    how = window("TransposeConv", SAME, 2, 2, fusedActivationFunction=ACTIVATION.RELU)
+    yield op("TRANSPOSE_CONV", [2, 8, 10, 5], weights, image, options=how, like=result)
+
+
+def volumes():
+    volume = given(values(f32, 2, 5, 6, 7, 3))
+    strides = {"strideD": 2, "fusedActivationFunction": ACTIVATION.RELU}
+    for padding, size in (SAME, [10, 6, 21]), (VALID, [11, 7, 22]):
+        how = window("Conv3D", padding, 1, 3, dilationHFactor=2, dilationDFactor=2, **strides)
+        yield op("CONV_3D", volume, values(f32, 3, 2, 4, 3, 5), values(f32, 5), options=how)
+        operands = [2, *size, 5], values(f32, 3, 2, 4, 5, 3), volume, values(f32, 5)
+        how = window("Conv3D", padding, 1, 3, **strides)
+        yield op("CONV_3D_TRANSPOSE", *operands, options=how, like=volume)
+
+
+def integers():
+    a, b = given(RANDOM.integers(-99, 99, (3, 8), np.int32)), given([7, -3, 1, 12, -40, 5, 2, 9])
+    yield from (op(kind, a, b) for kind in ["FLOOR_DIV", "FLOOR_MOD", "BITWISE_XOR", "MAXIMUM"])
+    yield from (op(k.upper(), a, b, options=options(k)) for k in ["Add", "Sub", "Mul", "Div"])
+    yield op("RIGHT_SHIFT", a, [0, 1, 2, 3, 4, 5, 6, 31])
+    yield from (op(kind, a) for kind in ["SIGN", "NEG", "ABS"])
+    yield from (op(kind, a, [0], options=options("Reducer")) for kind in ["SUM", "REDUCE_PROD"])
+    yield op("CUMSUM", a, 1, options=options("Cumsum", exclusive=True))
+    yield from (op("CAST", a, like=np.zeros((), t)) for t in [bool, u8, np.uint32, np.int64])
+    yield from (op("BITCAST", a, like=np.zeros((), t)) for t in [np.uint32, u8, i16])
+    yield op("BITCAST", given(np.int16([[1, -2], [3, 4]])), like=a)
+    yield op("BROADCAST_TO", a, op("BROADCAST_ARGS", [2, 1, 1], [3, 8]))
 
 
 def movement(dtype):
@@ -198,24 +248,46 @@ def movement(dtype):
     yield op("BROADCAST_TO", thin, [2, 3, 4, 2])
     yield op("SPACE_TO_DEPTH", image, options=options("SpaceToDepth", blockSize=2))
     yield op("DEPTH_TO_SPACE", image, options=options("DepthToSpace", blockSize=2))
+    yield op("SPACE_TO_BATCH_ND", image, [3, 2], [[1, 1], [0, 2]])
+    yield op("SPACE_TO_BATCH_ND", given(values(dtype, 2, 5, 3)), [2], [[1, 0]])
+    yield op("BATCH_TO_SPACE_ND", given(values(dtype, 12, 2, 3, 5)), [3, 2], [[1, 0], [1, 2]])
+    yield op("BATCH_TO_SPACE_ND", given(values(dtype, 4, 3, 5)), [2], [[0, 1]])
     relabelled = op("RESHAPE", image, [-1], like=values(dtype, scale=0.5, offset=-40))
     yield relabelled if dtype == f32 else op("DEQUANTIZE", relabelled, like=f32(0))
 
 
-CASES = [
-    *(case(root, steps=1) for dtype in (f32, i8, u8) for root in arithmetic(dtype)),
-    *(case(root, steps=1) for root in conversions()),
-    *map(case, float_only()),
-    *(case(root) for dtype in (f32, i8) for root in movement(dtype)),
+ROUNDED = [
+    *(root for dtype in (f32, i8, u8) for root in arithmetic(dtype)),
+    *(root for dtype in (f32, i8, u8, i16) for root in transposed_convolutions(dtype)),
+    *conversions(),
+    *wide_activations(),
 ]
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize(("root", "steps"), CASES)
-def test_matches_litert(ferrule, tmp_path, root, steps, backend):
-    model, inputs = build(root)
-    expected = run_litert(model, inputs)
-    assert_agrees(ferrule, tmp_path, serialize(model), inputs, backend, expected, steps)
+@pytest.mark.parametrize("root", ROUNDED, ids=name_of)
+def test_is_within_a_step_of_litert(ferrule, tmp_path, root):
+    assert_matches(ferrule, tmp_path, root, steps=1)
+
+
+@pytest.mark.parametrize(
+    "root", [*float_only(), *volumes(), *integers(), *movement(f32), *movement(i8)], ids=name_of
+)
+def test_matches_litert(ferrule, tmp_path, root):
+    assert_matches(ferrule, tmp_path, root)
+
+
+def test_local_response_matches_the_optimized_kernel(ferrule, tmp_path):
+    """LiteRT's reference kernel leaves out the last channel of the window."""
+    how = options("LocalResponseNormalization", radius=2, bias=2, alpha=0.3, beta=0.75)
+    root = op("LOCAL_RESPONSE_NORMALIZATION", given(values(f32, 2, 3, 5, 7)), options=how)
+    assert_matches(ferrule, tmp_path, root, kernels=OPTIMIZED)
+
+
+def test_a_fused_tanh_is_applied(ferrule, tmp_path):
+    """LiteRT's own kernel ignores it."""
+    a, b = given(values(f32, 9)), given(values(f32, 9))
+    fused = op("ADD", a, b, options=options("Add", fusedActivationFunction=ACTIVATION.TANH))
+    assert_matches(ferrule, tmp_path, fused, oracle=op("TANH", op("ADD", a, b)))
 
 
 IMAGE = given(values(i8, 1, 5, 5, 4))
@@ -281,7 +353,7 @@ def test_an_open_extent_takes_the_size_of_the_input(ferrule, tmp_path):
     ("root", "cause"),
     [
         (convolution(stride=0), "the stride 0"),
-        (convolution(fusedActivationFunction=ACTIVATION.SIGN_BIT), "activation 5 is not supported"),
+        (convolution(fusedActivationFunction=ACTIVATION.SIGN_BIT), "activation 5 needs floats"),
         (convolution(weights=with_dead_channel(-1)), "the scale -1 is not a positive number"),
         (convolution(weights=replace(WEIGHTS, axis=1)), "6 scales do not fit axis 1"),
         (convolution(bias=[1, 2]), "the bias is 2, for 6 outputs"),
@@ -294,11 +366,13 @@ def test_an_open_extent_takes_the_size_of_the_input(ferrule, tmp_path):
             ),
             "shuffled weights",
         ),
-        (op("GATHER", IMAGE, [[0]], options=options("Gather", axis=1, batchDims=1)), "batch_dims"),
-        (op("RESHAPE", IMAGE, given([-1])), "input 1 is computed at run time"),
+        (op("SPACE_TO_BATCH_ND", IMAGE, [2, 0], [[0, 1], [0, 1]]), "blocks of 2x0"),
+        (op("BATCH_TO_SPACE_ND", IMAGE, [1, 1], [[0, -1], [0, 0]]), "a margin is negative"),
+        (op("TRANSPOSE_CONV", [1, 5], WEIGHTS, IMAGE), "cannot give the shape 1x5"),
+        (op("FAKE_QUANT", REAL_IMAGE, options=options("FakeQuant", max=1)), "2 to 16 bits"),
         (op("RESHAPE", IMAGE, [-1], like=f32(0)), "gives int8, but declares float32"),
         (op("SLICE", IMAGE, [0, 3, 0, 0], [1, 3, 1, 1]), "outside an axis of 5"),
-        (op("ADD", IMAGE, np.uint32([1])), "the tensor type 15 is not supported"),
+        (op("ADD", IMAGE, np.complex128([1])), "the tensor type 11 is not supported"),
     ],
     ids=lambda value: getattr(value, "kind", ""),
 )

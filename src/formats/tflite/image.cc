@@ -1,10 +1,12 @@
 #include "formats/tflite/image.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "formats/composite_math.h"
 #include "formats/composite_movement.h"
+#include "formats/composite_volume.h"
 #include "ops/common.h"
 #include "ops/conv.h"
 #include "ops/conv_transpose.h"
@@ -37,17 +39,60 @@ void transpose_slide(Slide& slide, int64_t input, int64_t output) {
   slide.pad_after = slide.transposed_extent(input) - output;
 }
 
-Results transpose_conv(const Translation& t) {
+/// A transposed convolution's first input. Both it and the third have `rank` axes.
+Shape output_shape(const Translation& t, size_t rank) {
+  require_rank(t.builder.type(t.node(2)), rank, "input");
   const Shape output = t.integers(0);
-  const NodeId weights = t.weights(1);
-  const Shape& image = image_shape(t, 2);
-  require(output.size() == 4 && element_count(output) > 0, "cannot give an image of {}",
+  require(output.size() == rank && element_count(output) > 0, "cannot give the shape {}",
           to_string(output));
+  return output;
+}
+
+Results transpose_conv(const Translation& t) {
+  const Shape output = output_shape(t, 4);
+  const NodeId weights = t.weights(1);
+  const Shape& image = t.shape(2);
   Window window = padded(t.options, filter_window(t.options, t.builder.type(weights)), output);
   transpose_slide(window.y, image[1], output[1]);
   transpose_slide(window.x, image[2], output[2]);
   const NodeId bias = product_bias(t.builder, t.node(2), weights, t.optional(3), t.shape(1)[0]);
   return {t.compute(ConvTranspose{window}, {t.node(2), weights, bias})};
+}
+
+/// The options' slides with the size of a `filter` [O, D, H, W, C], padded over `volume`.
+std::pair<Slide, Window> volume_slides(const Options& options, const Shape& filter,
+                                       const Shape& volume) {
+  require(volume.size() == 5, "the shape {} is not that of a volume", to_string(volume));
+  Slide depth = options.depth;
+  Window window = options.window;
+  depth.size = filter[1];
+  window.y.size = filter[2];
+  window.x.size = filter[3];
+  if (options.pad_same) depth.pad_same(volume[1]);
+  return {depth, padded(options, window, {volume.begin() + 1, volume.end()})};
+}
+
+Results conv_3d(const Translation& t) {
+  Builder& builder = t.builder;
+  const NodeId filter = builder.transpose(t.node(1), {4, 0, 1, 2, 3});
+  const auto [depth, window] = volume_slides(t.options, builder.shape(filter), t.shape(0));
+  const NodeId bias =
+      product_bias(builder, t.node(0), filter, t.optional(2), builder.shape(filter)[0]);
+  return {convolve_volume(builder, Conv{window}, depth, t.node(0), filter, bias, t.result())};
+}
+
+Results conv_3d_transpose(const Translation& t) {
+  Builder& builder = t.builder;
+  const Shape output = output_shape(t, 5);
+  const NodeId filter = builder.transpose(t.node(1), {3, 0, 1, 2, 4});
+  auto [depth, window] = volume_slides(t.options, builder.shape(filter), output);
+  transpose_slide(depth, t.shape(2)[1], output[1]);
+  transpose_slide(window.y, t.shape(2)[2], output[2]);
+  transpose_slide(window.x, t.shape(2)[3], output[3]);
+  const NodeId bias =
+      product_bias(builder, t.node(2), filter, t.optional(3), builder.shape(filter)[0]);
+  return {
+      convolve_volume(builder, ConvTranspose{window}, depth, t.node(2), filter, bias, t.result())};
 }
 
 Pool pool_of(const Translation& t, PoolKind kind) {
@@ -121,6 +166,8 @@ Mappings image_mappings() {
   return {
       {"AVERAGE_POOL_2D", pool<PoolKind::kAverage>},
       {"CONV_2D", conv},
+      {"CONV_3D", conv_3d},
+      {"CONV_3D_TRANSPOSE", conv_3d_transpose},
       {"DEPTHWISE_CONV_2D", depthwise_conv},
       {"DEPTH_TO_SPACE", depth_to_space_op},
       {"L2_POOL_2D", l2_pool},

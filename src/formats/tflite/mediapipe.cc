@@ -2,11 +2,13 @@
 #include <cstring>
 
 #include "formats/composite_math.h"
+#include "formats/composite_movement.h"
 #include "formats/tflite/image.h"
 #include "ops/common.h"
 #include "ops/conv_transpose.h"
 #include "ops/movement.h"
 #include "ops/pool.h"
+#include "ops/sampling.h"
 
 // MediaPipe's custom operators.
 
@@ -86,6 +88,16 @@ Results max_unpool(const Translation& t) {
   return {builder.reshape(blocks, {shape[0], shape[1] * y.size, shape[2] * x.size, shape[3]})};
 }
 
+/// Reads the first input bilinearly at the pixels (x, y) that the second lists.
+Results resampler(const Translation& t) {
+  Builder& builder = t.builder;
+  Shape shape = image_shape(t, 1);
+  const NodeId points =
+      builder.reshape(flip(builder, t.node(1), 3), {shape[0], shape[1] * shape[2], 2});
+  shape[3] = image_shape(t, 0)[3];
+  return {builder.reshape(t.compute(SamplePoints{}, {t.node(0), points}), shape)};
+}
+
 }  // namespace
 
 Mappings mediapipe_mappings() {
@@ -93,6 +105,7 @@ Mappings mediapipe_mappings() {
       {"CUSTOM:Convolution2DTransposeBias", transposed_conv},
       {"CUSTOM:MaxPoolingWithArgmax2D", {max_pool_with_argmax, "At most 256 taps."}},
       {"CUSTOM:MaxUnpooling2D", {max_unpool, "The stride is the window's size."}},
+      {"CUSTOM:Resampler", resampler},
   };
 }
 

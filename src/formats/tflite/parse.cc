@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <string_view>
 
 #include "base/error.h"
@@ -139,6 +140,26 @@ void check_indices(const SubgraphInfo& model) {
   }
 }
 
+void mark_contained(SubgraphInfo& graph) {
+  constexpr auto kAware = std::to_array<std::string_view>(
+      {"COMPLEX_ABS", "CONCATENATION", "EXPAND_DIMS", "GATHER", "IMAG", "PACK", "REAL", "RESHAPE",
+       "RFFT2D", "SHAPE", "SLICE", "SPLIT", "SPLIT_V", "SQUEEZE", "STRIDED_SLICE", "TRANSPOSE",
+       "UNPACK"});
+  const auto expose = [&](const std::vector<int32_t>& indices) {
+    for (const int32_t index : indices) {
+      if (index != kOmitted) graph.tensors[index].contained = false;
+    }
+  };
+  for (TensorInfo& tensor : graph.tensors) tensor.contained = tensor.type == StoredType::kComplex64;
+  expose(graph.inputs);
+  expose(graph.outputs);
+  for (const OperatorInfo& op : graph.operators) {
+    if (std::ranges::find(kAware, op.op) != kAware.end()) continue;
+    expose(op.inputs);
+    expose(op.outputs);
+  }
+}
+
 SubgraphInfo parse_subgraph(const Table& table, const std::vector<std::string>& codes,
                             const std::vector<Bytes>& buffers) {
   SubgraphInfo graph{.inputs = table.list<int32_t>(1), .outputs = table.list<int32_t>(2)};
@@ -150,6 +171,7 @@ SubgraphInfo parse_subgraph(const Table& table, const std::vector<std::string>& 
     graph.operators.push_back(parse_operator(op, codes, graph.tensors));
   }
   check_indices(graph);
+  mark_contained(graph);
   return graph;
 }
 

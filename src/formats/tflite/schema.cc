@@ -67,6 +67,9 @@ DType dtype_of(StoredType type) {
     case kUint64: return DType::kU64;
     case kBool: return DType::kBool;
     case kString: fail(Fault::kUnsupported, "strings are not supported");
+    case kComplex64:
+      fail(Fault::kUnsupported,
+           "complex numbers are supported only from RFFT2D to COMPLEX_ABS, REAL or IMAG");
     case kInt2:
     case kInt4:
     case kUint4:

@@ -66,6 +66,9 @@ struct Blocks {
   Numbers zero_points;  ///< Empty for zeros.
 };
 
+/// The graph has no complex numbers, so the bits of each travel as one of these.
+inline constexpr DType kComplexBits = DType::kI64;
+
 struct TensorInfo {
   std::string name;
   StoredType type{};
@@ -78,6 +81,8 @@ struct TensorInfo {
   std::optional<Blocks> blocks;
   std::optional<Sparsity> sparsity;
   bool variable = false;
+  /// Complex, and only ever made, moved or taken apart by operators that know it for that.
+  bool contained = false;
   Bytes data;  ///< Empty unless it is a constant.
 
   /// For a tensor that is not constant. Throws if the way it is stored is not supported.

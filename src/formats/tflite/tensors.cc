@@ -154,7 +154,9 @@ Tensor dequantized(const Tensor& stored, const Blocks& blocks) {
 }
 
 Element element_as(const TensorInfo& tensor, DType dtype) {
-  require(!tensor.custom_quantization, "custom and multi-axis quantization are not supported");
+  if (tensor.custom_quantization) {
+    fail(Fault::kUnsupported, "custom and multi-axis quantization are not supported");
+  }
   // Converters leave scales on floats, where they mean nothing, and unreliable ones on biases.
   const bool narrow = is_byte(dtype) || dtype == DType::kI16;
   if (!narrow || tensor.scales.empty() || tensor.scales == std::vector{0.0F}) return {dtype};
@@ -165,7 +167,7 @@ Element element_as(const TensorInfo& tensor, DType dtype) {
 
 Element TensorInfo::element() const {
   require(!sparsity && !blocks, "only constants can be sparse, or quantized in blocks");
-  return element_as(*this, dtype_of(type));
+  return element_as(*this, contained ? kComplexBits : dtype_of(type));
 }
 
 Tensor TensorInfo::load(const Owner& owner) const {

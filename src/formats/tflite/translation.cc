@@ -37,9 +37,9 @@ NodeId activate(Builder& builder, uint8_t activation, NodeId x) {
 const Mappings& mappings() {
   static const Mappings kAll = [] {
     Mappings all;
-    for (const auto family :
-         {arithmetic_mappings, detection_mappings, image_mappings, indexing_mappings,
-          logic_mappings, mediapipe_mappings, movement_mappings}) {
+    for (const auto family : {arithmetic_mappings, audio_mappings, detection_mappings,
+                              image_mappings, indexing_mappings, logic_mappings, mediapipe_mappings,
+                              movement_mappings, recurrent_mappings}) {
       all.merge(family());
     }
     return all;

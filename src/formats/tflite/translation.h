@@ -54,11 +54,13 @@ using Mappings = std::map<std::string_view, Mapping<Results(const Translation&)>
 const Mappings& mappings();
 
 Mappings arithmetic_mappings();
+Mappings audio_mappings();
 Mappings detection_mappings();
 Mappings image_mappings();
 Mappings indexing_mappings();
 Mappings logic_mappings();
 Mappings mediapipe_mappings();
 Mappings movement_mappings();
+Mappings recurrent_mappings();
 
 }  // namespace ferrule::tflite
