@@ -74,7 +74,7 @@ NodeId local_response(Builder& builder, const LocalResponse& op, NodeId x) {
 
 NodeId elu(Builder& builder, NodeId x, double alpha) {
   const NodeId below = builder.add(Unary::clamp(-Unary::kInfinity, 0), {x});
-  const NodeId curve = plus(builder, unary(builder, UnaryKind::kExp, below), -1);
+  const NodeId curve = unary(builder, UnaryKind::kExpm1, below);
   const NodeId above = builder.add(Unary::clamp(0), {x});
   return binary(builder, BinaryKind::kAdd, above, times(builder, curve, alpha));
 }

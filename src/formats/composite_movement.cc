@@ -190,12 +190,13 @@ NodeId extend(Builder& builder, NodeId x, const Shape& before, const Shape& afte
   return x;
 }
 
-NodeId space_to_depth(Builder& builder, NodeId image, int64_t block) {
+NodeId space_to_depth(Builder& builder, NodeId image, int64_t block, bool blocks_last) {
   const Shape& shape = blocked_image(builder, image, block);
   const int64_t height = shape[1] / block;
   const int64_t width = shape[2] / block;
   const NodeId cut = builder.reshape(image, {shape[0], height, block, width, block, shape[3]});
-  return builder.reshape(builder.transpose(cut, {0, 1, 3, 2, 4, 5}),
+  const Axes order = blocks_last ? Axes{0, 1, 3, 5, 2, 4} : Axes{0, 1, 3, 2, 4, 5};
+  return builder.reshape(builder.transpose(cut, order),
                          {shape[0], height, width, block * block * shape[3]});
 }
 

@@ -56,9 +56,9 @@ enum class Border : uint8_t {
 /// Pads with the input's own elements. Amounts are not negative; one for each axis.
 NodeId extend(Builder& builder, NodeId x, const Shape& before, const Shape& after, Border border);
 
-/// Both take an image [N, H, W, C], whose deep form has the channels [block, block, C].
-NodeId space_to_depth(Builder& builder, NodeId image, int64_t block);
-/// With `blocks_last`, the channels are [C, block, block] instead.
+/// Both take an image [N, H, W, C], whose deep form has the channels [block, block, C], or with
+/// `blocks_last`, [C, block, block].
+NodeId space_to_depth(Builder& builder, NodeId image, int64_t block, bool blocks_last = false);
 NodeId depth_to_space(Builder& builder, NodeId image, int64_t block, bool blocks_last = false);
 
 }  // namespace ferrule

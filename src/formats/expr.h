@@ -13,6 +13,7 @@ class Expr {
   Expr(Builder& builder, NodeId node) : builder_(&builder), node_(node) {}
 
   operator NodeId() const { return node_; }
+  Builder& builder() const { return *builder_; }
   const Shape& shape() const { return builder_->shape(node_); }
 
   Expr apply(const Op& op) const { return with(builder_->add(op, {node_})); }

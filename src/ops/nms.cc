@@ -19,7 +19,7 @@ Corners corners_of(std::span<const float> box) {
           std::max(box[1], box[3])};
 }
 
-float iou(const Corners& a, const Corners& b) {
+float overlap(const Corners& a, const Corners& b) {
   const float height = std::min(a.bottom, b.bottom) - std::max(a.top, b.top);
   const float width = std::min(a.right, b.right) - std::max(a.left, b.left);
   if (std::min(height, width) <= 0) return 0;
@@ -32,6 +32,10 @@ struct Candidate {
 };
 
 }  // namespace
+
+float iou(std::span<const float> a, std::span<const float> b) {
+  return overlap(corners_of(a), corners_of(b));
+}
 
 std::vector<int64_t> suppress(std::span<const float> boxes, const float* scores,
                               int64_t score_stride, const Suppression& rule) {
@@ -52,8 +56,8 @@ std::vector<int64_t> suppress(std::span<const float> boxes, const float* scores,
     std::ranges::pop_heap(heap, worse);
     const int64_t index = heap.back().index;
     const Corners box = corners_of(boxes.subspan(4 * index, 4));
-    if (std::ranges::any_of(kept,
-                            [&](const Corners& better) { return iou(better, box) > rule.max_iou; }))
+    if (std::ranges::any_of(
+            kept, [&](const Corners& better) { return overlap(better, box) > rule.max_iou; }))
       continue;
     kept.push_back(box);
     survivors.push_back(index);

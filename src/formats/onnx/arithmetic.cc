@@ -1,25 +1,33 @@
-#include "base/error.h"
-#include "formats/composite_math.h"
-#include "formats/composite_movement.h"
+#include <limits>
+
 #include "formats/onnx/translation.h"
-#include "ops/common.h"
-#include "ops/matmul.h"
+
+// Pointwise arithmetic, logic and casts.
 
 namespace ferrule::onnx {
 namespace {
 
 using enum BinaryKind;
+using enum UnaryKind;
 
-Results apply(Translation& t, const Unary& op) { return {t.builder.add(op, {t.value(0)})}; }
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-template <UnaryKind Kind>
-Results unary_op(Translation& t) {
-  return apply(t, {Kind});
+Results binary_of(Translation& t, BinaryKind kind) {
+  const Element element = is_comparison(kind) ? Element{DType::kBool} : t.value_element(0);
+  return {t.builder.add(Binary{kind}, {t.value(0), t.value(1)}, element)};
 }
 
 template <BinaryKind Kind>
 Results binary_op(Translation& t) {
-  return {t.builder.add(Binary{Kind}, {t.value(0), t.value(1)}, t.value_element(0))};
+  return binary_of(t, Kind);
+}
+
+Results mod(Translation& t) { return binary_of(t, t.flag("fmod") ? kRemainder : kFloorMod); }
+
+Results bit_shift(Translation& t) {
+  require(t.has_attribute("direction"), "the attribute 'direction' is missing");
+  return binary_of(t,
+                   t.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? kShiftLeft : kShiftRight);
 }
 
 template <BinaryKind Kind>
@@ -38,224 +46,118 @@ Results reciprocal(Translation& t) {
   return {binary(t.builder, kDiv, t.builder.filled({}, 1), t.value(0))};
 }
 
+Results not_op(Translation& t) { return {logical_not(t.builder, t.value(0))}; }
+
+Results bitwise_not(Translation& t) {
+  const NodeId ones = t.builder.constant(Tensor::from_integers({}, Shape{-1}));
+  return {binary(t.builder, kXor, t.value(0), ones)};
+}
+
+Results is_nan(Translation& t) { return {binary(t.builder, kNotEqual, t.value(0), t.value(0))}; }
+
+Results is_inf(Translation& t) {
+  const auto equals = [&](std::string_view flag, double infinity) {
+    return t.expr(0).apply(
+        kEqual, t.flag(flag, true) ? infinity : std::numeric_limits<double>::quiet_NaN());
+  };
+  const Expr positive = equals("detect_positive", kInfinity);
+  return {positive.apply(kOr, equals("detect_negative", -kInfinity))};
+}
+
+Results where(Translation& t) {
+  const Expr condition = t.expr(0);
+  const Expr if_true = t.expr(1);
+  return {condition.select(if_true, t.expr(2))};
+}
+
+/// Rounds a float32 to its upper half, with ties to even.
+NodeId round_to_bfloat16(Expr x) {
+  const Expr bits = x.apply(Bitcast{{{DType::kU32}, x.shape()}});
+  const Expr odd = bits.apply(kShiftRight, 16.0).apply(kAnd, 1.0);
+  const Expr rounded = (bits + odd + double{0x7fff}).apply(kAnd, double{0xffff0000});
+  return x.apply(kEqual, x).select(rounded.apply(Bitcast{{{}, x.shape()}}), x);
+}
+
 Results cast(Translation& t) {
   t.ignore({"saturate", "round_mode"});  // Both are for 8-bit floats.
-  const Element element =
-      t.has(1) ? t.value_element(1) : computed_as({dtype_of(t.int_attribute("to"))});
-  return {t.builder.convert(t.value(0), element)};
+  if (t.has(1)) return {t.builder.convert(t.value(0), t.value_element(1))};
+  const int64_t type = t.int_attribute("to");
+  if (type == kBfloat16) return {round_to_bfloat16(t.expr(0).as(DType::kF32))};
+  const Element target{dtype_of(type)};
+  const NodeId x =
+      target.dtype == DType::kF16 ? t.expr(0).as(DType::kF32).as(DType::kF16) : t.value(0);
+  return {t.builder.convert(x, computed_as(target))};
 }
 
-Results relu(Translation& t) { return apply(t, Unary::clamp(0)); }
-
-Results leaky_relu(Translation& t) {
-  return apply(t, {UnaryKind::kLeakyRelu, t.real_attribute("alpha", 0.01F)});
-}
-
-Results hard_sigmoid(Translation& t) {
-  return apply(t, {UnaryKind::kHardSigmoid, t.real_attribute("alpha", 0.2F),
-                   t.real_attribute("beta", 0.5F)});
-}
-
-Results clip(Translation& t) {
-  const auto known = [&](size_t index) { return !t.has(index) || t.is_constant(index); };
-  // Unary holds its bounds as floats, which cannot hold every integer.
-  if (t.value_element(0).real() && known(1) && known(2)) {
-    const auto bound = [&](std::string_view name, size_t index, float otherwise) {
-      return t.has(index) ? static_cast<float>(t.real(index)) : t.real_attribute(name, otherwise);
-    };
-    return apply(
-        t, Unary::clamp(bound("min", 1, -Unary::kInfinity), bound("max", 2, Unary::kInfinity)));
-  }
-  NodeId x = t.value(0);
-  if (t.has(1)) x = binary(t.builder, kMax, x, t.value(1));
-  if (t.has(2)) x = binary(t.builder, kMin, x, t.value(2));
-  return {x};
-}
-
-Results elu_op(Translation& t) {
-  return {elu(t.builder, t.value(0), t.real_attribute("alpha", 1))};
-}
-
-Results gelu_op(Translation& t) {
-  const std::string_view form = t.text_attribute("approximate", "none");
-  require(form == "none" || form == "tanh", "the approximation '{}' is not supported", form);
-  return {gelu(t.builder, t.value(0), form == "tanh")};
-}
-
-/// As max(x, 0) + log(1 + exp(-|x|)), which cannot overflow.
-Results softplus(Translation& t) {
-  Builder& builder = t.builder;
-  const NodeId x = t.value(0);
-  const NodeId decay =
-      unary(builder, UnaryKind::kExp, times(builder, unary(builder, UnaryKind::kAbs, x), -1));
-  const NodeId excess = unary(builder, UnaryKind::kLog, plus(builder, decay, 1));
-  return {binary(builder, kAdd, builder.add(Unary::clamp(0), {x}), excess)};
-}
-
-Results mish(Translation& t) {
-  const NodeId gate = unary(t.builder, UnaryKind::kTanh, softplus(t).front());
-  return {binary(t.builder, kMul, t.value(0), gate)};
-}
-
-template <bool Logarithm>
-Results softmax(Translation& t) {
-  // Before opset 13, it spans the axis and all those after it.
-  const bool flat = t.opset() < 13;
-  int axis = resolve_axis(t.int_attribute("axis", flat ? 1 : -1), t.rank(0));
-  NodeId x = t.value(0);
-  if (flat && axis + 1 < std::ssize(t.shape(0))) {
-    x = flatten(t.builder, x, axis);
-    axis = 1;
-  }
-  x = Logarithm ? log_softmax(t.builder, x, axis) : t.builder.add(Softmax{axis}, {x});
-  return {t.builder.reshape(x, t.shape(0))};
-}
-
-template <ReduceKind Kind>
-Results reduce_op(Translation& t) {
-  const bool keep_axes = t.int_attribute("keepdims", 1) != 0;
-  const bool none_means_none = t.int_attribute("noop_with_empty_axes", 0) != 0;
-  Axes axes = resolve_axes(t.ints_operand("axes", 1), t.rank(0));
-  if (axes.empty() && none_means_none) return {t.node(0)};
-  if (axes.empty()) axes = identity_axes(t.rank(0));
-  return {reduce(t.builder, {Kind, axes}, t.value(0), keep_axes)};
-}
-
-/// An input with one number for each channel, shaped to broadcast against the first.
-NodeId per_channel(Translation& t, size_t index) {
-  require(t.rank(0) >= 2, "the input {} has no axis of channels", to_string(t.shape(0)));
-  Shape shape(t.rank(0) - 1, 1);
-  shape[0] = t.shape(0)[1];
-  return t.builder.reshape(t.value(index), shape);
-}
-
-NodeId inverse_deviation(Translation& t, NodeId variance) {
-  const NodeId padded = plus(t.builder, variance, t.real_attribute("epsilon", 1e-5F));
-  return unary(t.builder, UnaryKind::kRsqrt, padded);
-}
-
-/// The first input with mean 0 and variance 1 over the axes from `first` on, times `scale`.
-NodeId normalize(Translation& t, int first, NodeId scale) {
-  Builder& builder = t.builder;
-  Reduce average{ReduceKind::kMean, identity_axes(t.rank(0))};
-  std::erase_if(average.axes, [&](int axis) { return axis < first; });
-  const NodeId centered = binary(builder, kSub, t.value(0), builder.add(average, {t.value(0)}));
-  const NodeId variance = builder.add(average, {unary(builder, UnaryKind::kSquare, centered)});
-  return binary(builder, kMul, binary(builder, kMul, centered, inverse_deviation(t, variance)),
-                scale);
-}
-
-Results batch_normalization(Translation& t) {
-  t.ignore({"momentum"});
-  t.require_default("spatial", 1);
-  t.require_default("training_mode", 0);
-  require(t.output_count() == 1, "training mode is not supported");
-  Builder& builder = t.builder;
-  const NodeId deviation = inverse_deviation(t, per_channel(t, 4));
-  const NodeId scale = binary(builder, kMul, per_channel(t, 1), deviation);
-  const NodeId offset = binary(builder, kMul, per_channel(t, 3), scale);
-  const NodeId shift = binary(builder, kSub, per_channel(t, 2), offset);
-  return {binary(builder, kAdd, binary(builder, kMul, t.value(0), scale), shift)};
-}
-
-Results instance_normalization(Translation& t) {
-  const NodeId scaled = normalize(t, 2, per_channel(t, 1));
-  return {binary(t.builder, kAdd, scaled, per_channel(t, 2))};
-}
-
-Results layer_normalization(Translation& t) {
-  t.require_default("stash_type", 1);
-  const int axis = resolve_axis(t.int_attribute("axis", -1), t.rank(0));
-  const NodeId scaled = normalize(t, axis, t.value(1));
-  return {t.has(2) ? binary(t.builder, kAdd, scaled, t.value(2)) : scaled};
-}
-
-Results matmul(Translation& t) {
-  return {multiply(t.builder, t.value(0), t.value(1), t.value_element(0))};
-}
-
-Results gemm(Translation& t) {
-  Builder& builder = t.builder;
-  const auto matrix = [&](size_t index, std::string_view transposed) {
-    const NodeId x = t.value(index);
-    require_rank(builder.type(x), 2, "matrix");
-    return t.int_attribute(transposed, 0) != 0 ? transpose_matrices(builder, x) : x;
-  };
-  const NodeId a = matrix(0, "transA");
-  const NodeId b = matrix(1, "transB");
-  const float alpha = t.real_attribute("alpha", 1);
-  const float beta = t.real_attribute("beta", 1);
-  const auto product = [&] { return times(builder, builder.add(MatMul{}, {a, b}), alpha); };
-  if (!t.has(2)) return {product()};
-
-  const NodeId bias = times(builder, t.value(2), beta);
-  const int64_t columns = builder.shape(b)[1];
-  if (alpha == 1 && with_rank(t.shape(2), 2) == Shape{1, columns}) {
-    return {builder.add(MatMul{}, {a, b, builder.reshape(bias, {columns})})};
-  }
-  return {binary(builder, kAdd, product(), bias)};
+Results bit_cast(Translation& t) {
+  const DType target = dtype_of(t.int_attribute("to"));
+  Expr x = t.expr(0);
+  // A float16 is held as float32, which loses nothing. A float64 has lost bits.
+  if (is_float(t.value_element(0).dtype) && size_of(target) == 2) x = x.as(DType::kF16);
+  if (is_float(t.value_element(0).dtype) && size_of(target) == 8) refuse("the bits of float64");
+  return {x.apply(Bitcast{{{target}, x.shape()}}).as(computed_as({target}).dtype)};
 }
 
 }  // namespace
 
-NodeId multiply(Builder& builder, NodeId a, NodeId b, const Element& result) {
-  const bool row = builder.type(a).rank() == 1;
-  const bool column = builder.type(b).rank() == 1;
-  if (row) a = unsqueeze(builder, a, Shape{0});
-  if (column) b = unsqueeze(builder, b, Shape{1});
-  const NodeId product = builder.add(MatMul{}, {a, b}, result);
-  const int last = resolve_axis(-1, builder.type(product).rank());
-  Axes added;
-  if (row) added.push_back(last - 1);
-  if (column) added.push_back(last);
-  return squeeze(builder, product, added);
-}
-
 Mappings arithmetic_mappings() {
+  constexpr std::string_view kDivision = "An integer divided by zero gives zero";
   return {
-      {"Abs", unary_op<UnaryKind::kAbs>},
+      {"Abs", unary_op<kAbs>},
+      {"Acos", unary_op<kAcos>},
+      {"Acosh", unary_op<kAcosh>},
       {"Add", binary_op<kAdd>},
-      {"BatchNormalization", batch_normalization},
-      {"Cast", cast},
-      {"CastLike", cast},
-      {"Ceil", unary_op<UnaryKind::kCeil>},
-      {"Clip", clip},
-      {"Div", binary_op<kDiv>},
-      {"Elu", elu_op},
-      {"Erf", unary_op<UnaryKind::kErf>},
-      {"Exp", unary_op<UnaryKind::kExp>},
-      {"Floor", unary_op<UnaryKind::kFloor>},
-      {"Gelu", gelu_op},
-      {"Gemm", gemm},
-      {"HardSigmoid", hard_sigmoid},
-      {"HardSwish", unary_op<UnaryKind::kHardSwish>},
-      {"InstanceNormalization", instance_normalization},
-      {"LayerNormalization", layer_normalization},
-      {"LeakyRelu", leaky_relu},
-      {"Log", unary_op<UnaryKind::kLog>},
-      {"LogSoftmax", softmax<true>},
-      {"MatMul", matmul},
+      {"And", binary_op<kAnd>},
+      {"Asin", unary_op<kAsin>},
+      {"Asinh", unary_op<kAsinh>},
+      {"Atan", unary_op<kAtan>},
+      {"Atanh", unary_op<kAtanh>},
+      {"BitCast", {bit_cast, "Not from float64"}},
+      {"BitShift", bit_shift},
+      {"BitwiseAnd", binary_op<kAnd>},
+      {"BitwiseNot", bitwise_not},
+      {"BitwiseOr", binary_op<kOr>},
+      {"BitwiseXor", binary_op<kXor>},
+      {"Cast", {cast, "Rounds to float16 and bfloat16. Floats saturate to integers"}},
+      {"CastLike", {cast, "Does not round to a narrower float, except at the model's outputs"}},
+      {"Ceil", unary_op<kCeil>},
+      {"Cos", unary_op<kCos>},
+      {"Cosh", unary_op<kCosh>},
+      {"Div", {binary_op<kDiv>, kDivision}},
+      {"Equal", binary_op<kEqual>},
+      {"Erf", unary_op<kErf>},
+      {"Exp", unary_op<kExp>},
+      {"Expm1", unary_op<kExpm1>},
+      {"Floor", unary_op<kFloor>},
+      {"Greater", binary_op<kGreater>},
+      {"GreaterOrEqual", binary_op<kGreaterEqual>},
+      {"IsInf", is_inf},
+      {"IsNaN", is_nan},
+      {"Less", binary_op<kLess>},
+      {"LessOrEqual", binary_op<kLessEqual>},
+      {"Log", unary_op<kLog>},
+      {"Log1p", unary_op<kLog1p>},
       {"Max", variadic_op<kMax>},
       {"Mean", mean},
       {"Min", variadic_op<kMin>},
-      {"Mish", mish},
+      {"Mod", {mod, kDivision}},
       {"Mul", binary_op<kMul>},
-      {"Neg", unary_op<UnaryKind::kNeg>},
+      {"Neg", unary_op<kNeg>},
+      {"Not", not_op},
+      {"Or", binary_op<kOr>},
       {"PRelu", binary_op<kPrelu>},
       {"Pow", binary_op<kPow>},
       {"Reciprocal", reciprocal},
-      {"ReduceMax", reduce_op<ReduceKind::kMax>},
-      {"ReduceMean", reduce_op<ReduceKind::kMean>},
-      {"ReduceMin", reduce_op<ReduceKind::kMin>},
-      {"ReduceSum", reduce_op<ReduceKind::kSum>},
-      {"Relu", relu},
-      {"Sigmoid", unary_op<UnaryKind::kSigmoid>},
-      {"Softmax", softmax<false>},
-      {"Softplus", softplus},
-      {"Sqrt", unary_op<UnaryKind::kSqrt>},
+      {"Round", unary_op<kRound>},
+      {"Sign", unary_op<kSign>},
+      {"Sin", unary_op<kSin>},
+      {"Sinh", unary_op<kSinh>},
+      {"Sqrt", unary_op<kSqrt>},
       {"Sub", binary_op<kSub>},
       {"Sum", variadic_op<kAdd>},
-      {"Tanh", unary_op<UnaryKind::kTanh>},
+      {"Tan", unary_op<kTan>},
+      {"Where", where},
+      {"Xor", binary_op<kXor>},
   };
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "formats/model.h"
+#include "formats/onnx/packed.h"
 #include "formats/onnx/proto.h"
 
 // The numbers here are those of fields in onnx.proto.
@@ -68,7 +69,9 @@ TensorProto parse_tensor(Reader reader) {
       case varint(5):
       case sized(5):
       case varint(7):
-      case sized(7): append(reader, tensor.integers); break;
+      case sized(7):
+      case varint(11):
+      case sized(11): append(reader, tensor.integers); break;
       case sized(8): tensor.name = text(reader); break;
       case sized(13): {
         const Reader entry = reader.get_message();
@@ -81,6 +84,17 @@ TensorProto parse_tensor(Reader reader) {
   }
   if (external) tensor.external.try_emplace("location");
   if (!external) tensor.external.clear();
+  return tensor;
+}
+
+TensorProto parse_sparse_tensor(Reader reader) {
+  TensorProto tensor = parse_tensor(message_at(reader, 1));
+  tensor.indices = std::make_shared<TensorProto>(parse_tensor(message_at(reader, 2)));
+  while (reader.next(3)) {
+    require(reader.tag_and_type() == varint(3) || reader.tag_and_type() == sized(3),
+            "a field is malformed");
+    append(reader, tensor.dense_shape);
+  }
   return tensor;
 }
 
@@ -105,6 +119,8 @@ AttributeProto parse_attribute(Reader reader, int depth) {
       case sized(6):
         attribute.graphs.push_back(parse_graph(reader.get_message(), depth + 1));
         break;
+      case sized(9): attribute.texts.push_back(text(reader)); break;
+      case sized(22): attribute.tensor = parse_sparse_tensor(reader.get_message()); break;
       case sized(21): attribute.reference = text(reader); break;
       case varint(20): type = reader.get_int64(); break;
       default: reader.skip();
@@ -174,14 +190,15 @@ GraphProto parse_graph(Reader reader, int depth) {
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case sized(1): graph.nodes.push_back(parse_node(reader.get_message(), depth)); break;
-      case sized(5): {
-        const TensorProto tensor = parse_tensor(reader.get_message());
+      case sized(5):
+      case sized(15): {
+        const auto parse_initializer = reader.tag() == 5 ? parse_tensor : parse_sparse_tensor;
+        const TensorProto tensor = parse_initializer(reader.get_message());
         graph.initializers[tensor.name] = tensor;
         break;
       }
       case sized(11): graph.inputs.push_back(parse_value_info(reader.get_message())); break;
       case sized(12): graph.outputs.push_back(parse_value_info(reader.get_message())); break;
-      case sized(15): graph.has_sparse_initializers = true; [[fallthrough]];
       default: reader.skip();
     }
   }
@@ -219,7 +236,7 @@ ModelProto parse_model(Reader reader) {
 }  // namespace
 
 ModelProto parse(std::string_view file) {
-  return with_context("is a truncated or damaged ONNX model", [&] {
+  ModelProto model = with_context("is a truncated or damaged ONNX model", [&] {
     try {
       return parse_model({file.data(), file.size()});
     } catch (const protozero::end_of_buffer_exception&) {
@@ -228,6 +245,8 @@ ModelProto parse(std::string_view file) {
       fail("a field is malformed");
     }
   });
+  declare_packed_types(model);
+  return model;
 }
 
 }  // namespace ferrule::onnx

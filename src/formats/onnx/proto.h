@@ -17,6 +17,19 @@ namespace ferrule::onnx {
 /// From ONNX's TensorProto.DataType. Throws if it is not supported.
 DType dtype_of(int64_t data_type);
 
+inline constexpr int64_t kBfloat16 = 16;
+
+/// Integers of less than a byte, which only constants and quantization may have.
+struct Packing {
+  int bits = 4;
+  bool is_signed = false;
+
+  /// What holds one of them once it is loaded.
+  DType dtype() const { return is_signed ? DType::kI8 : DType::kU8; }
+};
+
+std::optional<Packing> packing_of(int64_t data_type);
+
 struct TensorProto {
   std::string_view name;
   int64_t data_type = 0;
@@ -26,8 +39,12 @@ struct TensorProto {
   std::vector<int64_t> integers;
   /// Where the bytes are, until they have been read: "location", "offset" and "length".
   std::map<std::string_view, std::string_view> external;
+  /// Of a sparse tensor, whose elements above are a list of `shape`: their places in `dense_shape`.
+  std::shared_ptr<const TensorProto> indices;
+  Shape dense_shape;
 
-  /// Refers to `bytes` where it can, which `owner` keeps alive.
+  /// Refers to `bytes` where it can, which `owner` keeps alive. Widens bfloat16 to float32 and
+  /// packed integers to bytes.
   Tensor load(const std::shared_ptr<const void>& owner) const;
 };
 
@@ -39,6 +56,7 @@ struct AttributeProto {
   std::vector<int64_t> integers;
   std::vector<float> reals;
   std::string_view text;
+  std::vector<std::string_view> texts;
   std::optional<TensorProto> tensor;
   std::vector<GraphProto> graphs;
   /// Within a function: the attribute of the call that gives this one its value.

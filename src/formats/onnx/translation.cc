@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/error.h"
-#include "formats/composite_math.h"
-
 namespace ferrule::onnx {
 namespace {
 
@@ -28,6 +25,10 @@ Element computed_as(const Element& element) {
   return is_float(element.dtype) ? Element{} : element;
 }
 
+Element computed_element(int64_t data_type) {
+  return data_type == kBfloat16 ? Element{} : computed_as({dtype_of(data_type)});
+}
+
 Translation::Translation(Operands operands, const NodeProto& node, int64_t opset,
                          std::shared_ptr<const void> owner)
     : Operands(std::move(operands)),
@@ -38,6 +39,14 @@ Translation::Translation(Operands operands, const NodeProto& node, int64_t opset
 
 NodeId Translation::value(size_t index) const {
   return is_constant(index) ? node(index) : relabel(builder, node(index), {});
+}
+
+Expr Translation::expr(size_t index) const {
+  return {builder, builder.convert(value(index), value_element(index))};
+}
+
+std::optional<Expr> Translation::optional_expr(size_t index) const {
+  return has(index) ? std::optional(expr(index)) : std::nullopt;
 }
 
 bool Translation::has_attribute(std::string_view name) const {
@@ -68,10 +77,30 @@ std::vector<float> Translation::reals_attribute(std::string_view name) {
   return attribute != nullptr ? attribute->reals : std::vector<float>{};
 }
 
+std::vector<std::string_view> Translation::texts_attribute(std::string_view name) {
+  const AttributeProto* attribute = read(name);
+  return attribute != nullptr ? attribute->texts : std::vector<std::string_view>{};
+}
+
 Tensor Translation::tensor_attribute(std::string_view name) {
   const AttributeProto* attribute = read(name);
   if (attribute != nullptr && attribute->tensor) return attribute->tensor->load(owner_);
   fail("the attribute '{}' is missing, or not a tensor", name);
+}
+
+bool Translation::flag(std::string_view name, bool otherwise) {
+  return int_attribute(name, otherwise ? 1 : 0) != 0;
+}
+
+int Translation::axis(std::string_view name, std::optional<int64_t> otherwise) {
+  return resolve_axis(int_attribute(name, otherwise), rank(0));
+}
+
+std::string_view Translation::choice(std::string_view name,
+                                     std::initializer_list<std::string_view> options) {
+  const std::string_view given = text_attribute(name, *options.begin());
+  if (std::ranges::count(options, given) == 0) refuse("the {} '{}'", name, given);
+  return given;
 }
 
 std::vector<int64_t> Translation::ints_operand(std::string_view name, size_t index) {
@@ -80,7 +109,7 @@ std::vector<int64_t> Translation::ints_operand(std::string_view name, size_t ind
 
 void Translation::require_default(std::string_view name, int64_t value) {
   const int64_t given = int_attribute(name, value);
-  require(given == value, "{} = {} is not supported", name, given);
+  if (given != value) refuse("{} = {}", name, given);
 }
 
 void Translation::ignore(std::initializer_list<std::string_view> names) {
@@ -89,7 +118,7 @@ void Translation::ignore(std::initializer_list<std::string_view> names) {
 
 void Translation::require_all_read() const {
   for (size_t i = 0; i < read_.size(); ++i) {
-    require(read_[i], "the attribute '{}' is not supported", node_.attributes[i].name);
+    if (!read_[i]) refuse("the attribute '{}'", node_.attributes[i].name);
   }
 }
 
@@ -102,12 +131,14 @@ const AttributeProto* Translation::read(std::string_view name) {
 
 const Mappings& mappings() {
   static const Mappings kAll = [] {
-    Mappings all = arithmetic_mappings();
-    all.merge(constant_mappings());
-    all.merge(image_mappings());
-    all.merge(movement_mappings());
-    all.merge(quantized_mappings());
-    all.merge(resize_mappings());
+    Mappings all;
+    for (const auto family :
+         {activation_mappings, arithmetic_mappings, attention_mappings, constant_mappings,
+          convolution_mappings, indexing_mappings, integer_mappings, movement_mappings,
+          normalization_mappings, pooling_mappings, product_mappings, quantized_mappings,
+          recurrent_mappings, reduction_mappings, resize_mappings, sampling_mappings,
+          selection_mappings, signal_mappings})
+      all.merge(family());
     return all;
   }();
   return kAll;
@@ -119,8 +150,7 @@ Results translate(std::string_view op, Translation& t) {
   require(t.output_count() > 0, "has no outputs");
   Results results = mappings().at(op).translate(t);
   t.require_all_read();
-  require(results.size() <= t.output_count(), "gives {} outputs, but declares {}", results.size(),
-          t.output_count());
+  if (results.size() > t.output_count()) results.resize(t.output_count());
   return results;
 }
 

@@ -1,0 +1,264 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "formats/composite_indexing.h"
+#include "formats/composite_movement.h"
+#include "formats/onnx/translation.h"
+#include "ops/common.h"
+#include "ops/matmul.h"
+#include "ops/movement.h"
+
+// Heads are [batch, heads, positions, width], and joined they are [batch, positions, heads *
+// width].
+
+namespace ferrule::onnx {
+namespace {
+
+using enum BinaryKind;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// `x` as heads, which it may be already.
+Expr split_heads(Expr x, int64_t heads) {
+  const Shape& shape = x.shape();
+  if (shape.size() == 4) return x;
+  require(shape.size() == 3 && heads > 0 && shape[2] % heads == 0,
+          "the shape {} does not hold {} heads", to_string(shape), heads);
+  return x.reshape({shape[0], shape[1], heads, shape[2] / heads}).transpose({0, 2, 1, 3});
+}
+
+Expr join_heads(Expr x) {
+  const Shape& shape = x.shape();
+  return x.transpose({0, 2, 1, 3}).reshape({shape[0], shape[2], shape[1] * shape[3]});
+}
+
+/// `x` after the positions that the optional input `past` has kept.
+Expr after_past(Translation& t, size_t past, Expr x) {
+  return t.has(past) ? x.with(t.builder.add(Concat{2}, {t.expr(past), x})) : x;
+}
+
+/// Multiplies each head of `a` by the head of `b` that its group shares.
+Expr grouped_product(Expr a, Expr b) {
+  const Shape& shape = a.shape();
+  const int64_t groups = b.shape()[1];
+  require(groups > 0 && shape[1] % groups == 0, "{} heads do not form {} groups", shape[1], groups);
+  const NodeId stacked = a.reshape({shape[0], groups, shape[1] / groups * shape[2], shape[3]});
+  return a.with(a.builder().add(MatMul{}, {stacked, b}))
+      .reshape({shape[0], shape[1], shape[2], b.shape()[3]});
+}
+
+/// A scale of 0 stands for the usual one.
+Expr scores_of(Expr query, Expr key, double scale) {
+  if (scale == 0) scale = 1 / std::sqrt(static_cast<double>(query.shape()[3]));
+  return grouped_product(query * scale, key.transpose({0, 1, 3, 2}));
+}
+
+/// What is added to the scores.
+class Mask {
+ public:
+  Mask(Expr query, Expr key)
+      : keys_(key.with(positions(key.builder(), key.shape()[2], 3, 4))),
+        queries_(key.with(positions(key.builder(), query.shape()[2], 2, 4))) {}
+
+  void add(Expr term) { bias_ = bias_ ? *bias_ + term : term; }
+
+  void allow(Expr condition, double otherwise = -kInfinity) {
+    Builder& builder = condition.builder();
+    add(condition.select(builder.filled({}, 0), builder.filled({}, otherwise)));
+  }
+
+  /// Allows each sequence only as many keys as `lengths` says.
+  void allow_first(Expr lengths, double otherwise = -kInfinity) {
+    allow(keys_.apply(kLess, per_batch(lengths)), otherwise);
+  }
+
+  /// Allows keys from `before` to `after` a query, which stands at its index plus `offset`. A
+  /// negative bound is none.
+  void allow_window(Expr offset, int64_t before, int64_t after) {
+    const Expr distance = keys_ - (queries_ + per_batch(offset));
+    if (before >= 0) allow(distance.apply(kGreaterEqual, -static_cast<double>(before)));
+    if (after >= 0) allow(distance.apply(kLessEqual, static_cast<double>(after)));
+  }
+
+  Expr index(int64_t position) const { return keys_.like(static_cast<double>(position)); }
+  Expr applied_to(Expr scores) const { return bias_ ? scores + *bias_ : scores; }
+
+  /// The softmax of the masked scores, with zeros for a query that may see nothing.
+  Expr weights(Expr scores) const {
+    if (!bias_) return scores.apply(Softmax{3});
+    const Expr bias = bias_->reshape(with_rank(bias_->shape(), 4));
+    const Expr sees = bias.apply(Reduce{ReduceKind::kMax, {3}}).apply(kNotEqual, -kInfinity);
+    const std::optional<Tensor>& known = scores.builder()[sees].constant;
+    if (known && std::ranges::count(known->integers(), 0) == 0)
+      return (scores + bias).apply(Softmax{3});
+    return (scores + sees.select(bias, bias.like(0))).apply(Softmax{3}) * sees.as(DType::kF32);
+  }
+
+ private:
+  static Expr per_batch(Expr x) { return x.reshape({element_count(x.shape()), 1, 1, 1}); }
+
+  Expr keys_;
+  Expr queries_;
+  std::optional<Expr> bias_;
+};
+
+Mask mask_of_attention(Translation& t, Expr query, Expr key) {
+  Mask mask(query, key);
+  if (t.has(3)) {
+    const bool flags = t.element(3).dtype == DType::kBool;
+    const int last = resolve_axis(-1, t.rank(3));
+    const int64_t missing = std::max<int64_t>(key.shape()[2] - t.shape(3)[last], 0);
+    const Expr padded =
+        key.with(pad_axis(t.builder, t.expr(3), last, 0, missing, flags ? 0 : -kInfinity));
+    if (flags) mask.allow(padded);
+    if (!flags) mask.add(padded);
+  }
+  if (t.has(6)) mask.allow_first(t.expr(6));
+  const Expr offset = t.has(6) ? t.expr(6) - static_cast<double>(query.shape()[2])
+                               : mask.index(t.has(4) ? t.shape(4)[2] : 0);
+  const int64_t after = t.int_attribute("right_window_size", -1);
+  mask.allow_window(offset, t.int_attribute("left_window_size", -1),
+                    t.flag("is_causal") ? 0 : after);
+  return mask;
+}
+
+Results attention(Translation& t) {
+  t.ignore({"softmax_precision"});  // Every float is computed as float32.
+  const Expr query = split_heads(t.expr(0), t.int_attribute("q_num_heads", 0));
+  const Expr key = after_past(t, 4, split_heads(t.expr(1), t.int_attribute("kv_num_heads", 0)));
+  const Expr value = after_past(t, 5, split_heads(t.expr(2), t.int_attribute("kv_num_heads", 0)));
+  const Expr scores = scores_of(query, key, t.real_attribute("scale", 0));
+  const float cap = t.real_attribute("softcap", 0);
+  const Expr capped = cap > 0 ? (scores / cap).apply(UnaryKind::kTanh) * cap : scores;
+  const Mask mask = mask_of_attention(t, query, key);
+  const Expr weights = mask.weights(capped);
+  const Expr result = grouped_product(weights, value);
+
+  const Results stages{scores, capped, mask.applied_to(capped), weights};
+  const int64_t shown = t.int_attribute("qk_matmul_output_mode", 0);
+  return {t.rank(0) == 3 ? join_heads(result) : result, key, value,
+          stages[resolve_index(shown, std::ssize(stages))]};
+}
+
+/// ONNX Runtime's forms, with a mask of the keys at input `padding` and a term at input `bias`.
+Expr runtime_attention(Translation& t, Expr query, Expr key, Expr value, size_t padding,
+                       size_t bias) {
+  Mask mask(query, key);
+  const float penalty = t.real_attribute("mask_filter_value", -10000);
+  if (t.has(padding)) {
+    const Shape& shape = t.shape(padding);
+    if (shape == Shape{query.shape()[0]}) {
+      mask.allow_first(t.expr(padding), penalty);
+    } else {
+      if (shape.size() != 2 && shape.size() != 3) refuse("a mask of {}", to_string(shape));
+      const Expr flags =
+          t.expr(padding).reshape({shape[0], 1, shape.size() == 3 ? shape[1] : 1, shape.back()});
+      mask.allow(flags.apply(kGreater, 0.0), penalty);
+    }
+  }
+  if (t.has(bias)) mask.add(t.expr(bias));
+  if (t.flag("unidirectional"))
+    mask.allow_window(mask.index(key.shape()[2] - query.shape()[2]), -1, 0);
+  const Expr scores = mask.applied_to(scores_of(query, key, t.real_attribute("scale", 0)));
+  return join_heads(grouped_product(scores.apply(Softmax{3}), value));
+}
+
+Results multi_head_attention(Translation& t) {
+  if (t.has(8) || t.has(9)) refuse("a shared buffer for the past");
+  const int64_t heads = t.int_attribute("num_heads");
+  std::vector<Expr> parts{t.expr(0), t.expr(1), t.expr(2)};
+  if (t.has(3)) {
+    Shape widths;
+    for (const Expr part : parts) {
+      require_rank(t.builder.type(part), 3, "operand of a bias");
+      widths.push_back(part.shape()[2]);
+    }
+    const Results biases = split(t.builder, t.expr(3), 0, widths);
+    for (size_t i = 0; i < parts.size(); ++i) parts[i] = parts[i] + parts[i].with(biases[i]);
+  }
+  const Expr key = after_past(t, 6, split_heads(parts[1], heads));
+  const Expr value = after_past(t, 7, split_heads(parts[2], heads));
+  return {runtime_attention(t, split_heads(parts[0], heads), key, value, 4, 5), key, value};
+}
+
+/// Self-attention, with the projections.
+Results projected_attention(Translation& t) {
+  if (t.has(4) || t.has(6)) refuse("a past state");
+  t.require_default("do_rotary", 0);
+  const Expr x = t.expr(0);
+  const Expr all = t.plus_optional(x.with(multiply(t.builder, x, t.value(1), {})), 2);
+  require_rank(t.builder.type(all), 3, "projection");
+  const Shape widths = t.ints_attribute("qkv_hidden_sizes", Shape(3, all.shape()[2] / 3));
+  require(widths.size() == 3, "has {} hidden sizes, not 3", widths.size());
+  std::vector<Expr> heads;
+  for (const NodeId part : split(t.builder, all, 2, widths))
+    heads.push_back(split_heads(x.with(part), t.int_attribute("num_heads")));
+  return {runtime_attention(t, heads[0], heads[1], heads[2], 3, 5)};
+}
+
+/// Turns pairs of each head's first channels by angles whose cosines and sines are [batch,
+/// positions, pairs].
+Results rotate(Translation& t, int64_t heads, Expr cosines, Expr sines) {
+  Builder& builder = t.builder;
+  const Expr x = split_heads(t.expr(0), heads);
+  const Shape& shape = x.shape();
+  const int64_t declared = t.int_attribute("rotary_embedding_dim", 0);
+  const int64_t turned = declared != 0 ? declared : shape[3];
+  const bool interleaved = t.flag("interleaved");
+  const auto half = [&](int64_t which) {
+    return x.apply(Slice::along(
+        shape, 3,
+        interleaved ? Range{which, turned / 2, 2} : Range{which * (turned / 2), turned / 2}));
+  };
+  const Expr a = half(0);
+  const Expr b = half(1);
+  const Expr cosine = x.with(unsqueeze(builder, cosines, Shape{1}));
+  const Expr sine = x.with(unsqueeze(builder, sines, Shape{1}));
+  const Shape axis{interleaved ? 4 : 3};
+  const NodeId pairs = builder.add(Concat{static_cast<int>(axis[0])},
+                                   {unsqueeze(builder, a * cosine - b * sine, axis),
+                                    unsqueeze(builder, a * sine + b * cosine, axis)});
+  const NodeId rotated = builder.reshape(pairs, {shape[0], shape[1], shape[2], turned});
+  const Expr result =
+      x.with(builder.add(Concat{3}, {rotated, narrow(builder, x, 3, turned, shape[3] - turned)}));
+  return {t.rank(0) == 3 ? join_heads(result) : result};
+}
+
+Expr rows_of(Expr table, NodeId indices) {
+  return table.with(table.builder().add(Gather{0}, {table, indices}));
+}
+
+Results rotary_embedding(Translation& t) {
+  const auto angles = [&](size_t input) {
+    return t.has(3) ? rows_of(t.expr(input), t.value(3)) : t.expr(input);
+  };
+  return rotate(t, t.int_attribute("num_heads", 0), angles(1), angles(2));
+}
+
+Results runtime_rotary_embedding(Translation& t) {
+  t.require_default("is_packed_batching", 0);
+  require(t.real_attribute("scale", 1) == 1, "a scale is not supported");
+  require_rank(t.builder.type(t.node(2)), 2, "table of cosines");
+  const int64_t count = t.shape(0)[resolve_axis(-2, t.rank(0))];
+  Expr places = t.expr(1);
+  // A single position is that of the first token.
+  if (t.rank(1) < 2) places = places.reshape({}) + places.with(positions(t.builder, count, 1, 2));
+  const int64_t heads = t.int_attribute("num_heads", 0);
+  return rotate(t, heads != 0 ? heads : t.shape(0).back() / std::max<int64_t>(2 * t.shape(2)[1], 1),
+                rows_of(t.expr(2), places), rows_of(t.expr(3), places));
+}
+
+}  // namespace
+
+Mappings attention_mappings() {
+  return {
+      {"Attention", attention},
+      {"RotaryEmbedding", rotary_embedding},
+      {"com.microsoft:Attention", {projected_attention, "No past state, and no rotation"}},
+      {"com.microsoft:MultiHeadAttention", {multi_head_attention, "Separate query, key and value"}},
+      {"com.microsoft:RotaryEmbedding", runtime_rotary_embedding},
+  };
+}
+
+}  // namespace ferrule::onnx
