@@ -97,7 +97,7 @@ def test_a_preset_file_sets_the_recipe(ferrule, detector, scene, tmp_path):
 
 @pytest.mark.parametrize("command", ["run", "bench", "profile"])
 def test_images_need_a_preset(ferrule, detector, scene, command):
-    presets = "yolov5, yolov8, yolo11, yolox, imagenet"
+    presets = "yolov5, yolov8, yolov10, yolo11, yolo26, yolox, ssd, ultraface, deeplab, imagenet"
     assert_fails(ferrule, [command, detector, scene], "--preset", presets)
     assert_fails(ferrule, [command, detector, scene, "--preset", "yolo8"], "yolo8", presets)
 

@@ -10,7 +10,6 @@
 
 #include "base/file.h"
 #include "cli/files.h"
-#include "vision/preset.h"
 
 namespace ferrule::cli {
 namespace {
@@ -47,12 +46,8 @@ void check_replaceable(const Destination& destination) {
 }  // namespace
 
 void check_destinations(const Arguments& arguments, std::span<const Destination> destinations,
-                        std::vector<std::string> sources) {
+                        std::span<const std::string> sources) {
   if (destinations.empty()) return;
-  sources.push_back(arguments.model);
-  if (arguments.preset && !builtin_preset(*arguments.preset)) sources.push_back(*arguments.preset);
-  if (arguments.labels) sources.push_back(*arguments.labels);
-
   std::map<std::string, std::string> taken;
   for (const std::string& source : sources) {
     taken.emplace(identity_of(source), "the input " + source);

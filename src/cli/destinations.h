@@ -1,10 +1,8 @@
 #pragma once
 
-#include <cstddef>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "cli/commands.h"
 
@@ -18,10 +16,10 @@ struct Destination {
 };
 
 /// Makes sure that no result will be lost, or cost the user a file, before any is computed. Throws
-/// if a destination is, through whatever links, another one, one of `sources` or a file that the
-/// command line reads; or, without `--overwrite`, if it holds anything but an earlier result.
+/// if a destination is, through whatever links, another one or one of `sources`; or, without
+/// `--overwrite`, if it holds anything but an earlier result.
 void check_destinations(const Arguments& arguments, std::span<const Destination> destinations,
-                        std::vector<std::string> sources);
+                        std::span<const std::string> sources);
 
 /// Throws if writing `path` is bound to fail.
 void check_writable(const std::string& path);

@@ -5,8 +5,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "cli/commands.h"
-#include "graph/recipe.h"
 #include "vision/image.h"
 
 namespace ferrule::cli {
@@ -22,8 +20,5 @@ decltype(auto) blaming(const std::string& path, Body&& body) {
 }
 
 Image read_image(const std::string& path);
-
-/// The recipe of `--preset`, as `--labels`, `--conf` and `--iou` amend it. Throws if there is none.
-Recipe read_recipe(const Arguments& arguments);
 
 }  // namespace ferrule::cli

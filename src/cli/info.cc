@@ -3,15 +3,30 @@
 #include "cli/console.h"
 #include "cli/files.h"
 #include "cli/inputs.h"
+#include "vision/metadata/embedded_recipe.h"
+#include "vision/preset.h"
 
 namespace ferrule::cli {
 namespace {
 
+std::optional<RecipeSummary> summarize(const std::optional<EmbeddedRecipe>& embedded) {
+  if (!embedded) return std::nullopt;
+  const Recipe& recipe = embedded->recipe;
+  return RecipeSummary{embedded->source,    describe(recipe),     name_of(recipe.head),
+                       name_of(recipe.fit), recipe.normalization, recipe.labels};
+}
+
 ModelReport examine(const Arguments& arguments) {
-  const std::shared_ptr<const Model> model = load_model(arguments.model);
+  const std::shared_ptr<const Model> model = open_model(arguments);
   ModelReport report{.model = arguments.model,
                      .format = std::string(model->format()),
+                     .signatures = model->signatures(),
                      .metadata = model->metadata()};
+  try {
+    report.recipe = summarize(embedded_recipe(*model));
+  } catch (const Error& error) {
+    print_note(fmt::format("no recipe from {}", error.what()));
+  }
   for (const InputSpec& input : model->inputs()) {
     report.inputs.push_back({input.name, {input.element, input.shape}});
   }

@@ -14,6 +14,11 @@
 
 namespace ferrule::cli {
 
+std::shared_ptr<const Model> open_model(const Arguments& arguments) {
+  const std::shared_ptr<const Model> model = load_model(arguments.model);
+  return arguments.signature ? model->with_signature(*arguments.signature) : model;
+}
+
 std::optional<Shape> parse_shape(std::string_view text) {
   Shape shape;
   const char* const end = text.data() + text.size();
@@ -28,6 +33,8 @@ std::map<std::string, std::string> by_input(const Model& model, std::string_view
                                             std::span<const std::string> values) {
   std::vector<std::string> names;
   for (const InputSpec& input : model.inputs()) names.push_back(input.name);
+
+  require(values.empty() || !names.empty(), "has no inputs for {}", flag);
 
   std::map<std::string, std::string> result;
   for (const std::string& value : values) {

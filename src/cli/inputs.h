@@ -8,10 +8,14 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/commands.h"
 #include "formats/model.h"
 #include "graph/tensor.h"
 
 namespace ferrule::cli {
+
+/// The command line's model, through the entry point of `--signature`. Errors give the cause alone.
+std::shared_ptr<const Model> open_model(const Arguments& arguments);
 
 /// "1x3x320x320", if every extent is positive.
 std::optional<Shape> parse_shape(std::string_view text);

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/inputs.h"
+#include "vision/eval/evaluator.h"
 #include "vision/folder.h"
 #include "vision/image.h"
 #include "vision/preset.h"
@@ -37,12 +38,10 @@ CLI::Option* add(CLI::App& command, const std::string& flag, const std::string& 
   return command.add_option(flag, value, help)->type_name(value_name)->allow_extra_args(false);
 }
 
-/// Adds the flags of the commands that run the model, and returns their images.
-CLI::Option* add_workload(CLI::App& command, Arguments& arguments) {
-  CLI::Option* images =
-      command.add_option("IMAGE", arguments.images, "JPEG, PNG or BMP")->type_name("");
+/// Adds the flags of the commands that run the model. `images` is the one that gives it pictures.
+void add_workload(CLI::App& command, Arguments& arguments, CLI::Option* images) {
   add(command, "--preset", "NAME|F.toml", arguments.preset,
-      "How images go in and results come out: " + preset_names())
+      "How images go in and results come out, unless the model says: " + preset_names())
       ->needs(images);
   add(command, "--input", "[NAME=]F.npy", arguments.inputs,
       "A raw tensor, in the model's own dtype and layout");
@@ -50,33 +49,46 @@ CLI::Option* add_workload(CLI::App& command, Arguments& arguments) {
       ->check(CLI::IsMember(backend_names()));
   add(command, "--threads", "N", arguments.session.threads, "Default: one for each available core")
       ->check(between(1, kMaxThreads));
-  return images;
+}
+
+/// Adds the flags of the commands that decode results, with the defaults that the help gives.
+void add_decoding(CLI::App& command, Arguments& arguments, CLI::Option* images,
+                  const Recipe& defaults) {
+  add_workload(command, arguments, images);
+  add(command, "--labels", "FILE", arguments.labels, "The model's class names, one a line")
+      ->needs(images);
+  const auto add_limit = [&](const char* flag, auto& value, const char* help, double usual,
+                             double low, double high) {
+    add(command, flag, high == 1 ? "X" : "N", value, fmt::format("{}. Default: {:g}", help, usual))
+        ->check(between(low, high))
+        ->needs(images);
+  };
+  add_limit("--conf", arguments.conf, "Keep detections that score above this", defaults.min_score,
+            0, 1);
+  add_limit("--iou", arguments.iou, "Drop boxes that overlap by more", defaults.max_iou, 0, 1);
+  add_limit("--max-detections", arguments.max_detections, "For each image", defaults.max_detections,
+            1, kMaxDetections);
+  command.add_flag("--overwrite", arguments.overwrite, "Replace files that Ferrule did not write");
 }
 
 template <int kDefaultSeconds>
 void add_measurement(CLI::App& command, Arguments& arguments) {
-  add_workload(command, arguments)->expected(1)->allow_extra_args(false);
+  add_workload(command, arguments,
+               add(command, "IMAGE", "", arguments.images, "JPEG, PNG or BMP")->expected(1));
   add(command, "--seconds", "S", arguments.seconds,
       fmt::format("How long to measure. Default: {}", kDefaultSeconds))
       ->check(between(0, 86'400));
 }
 
 void add_run(CLI::App& command, Arguments& arguments) {
-  CLI::Option* images = add_workload(command, arguments);
-  images->description("JPEG, PNG or BMP files, or folders of them");
-  add(command, "--labels", "FILE", arguments.labels, "Class names, one a line")->needs(images);
-  add(command, "--conf", "X", arguments.conf,
-      "Keep detections that score above this. Default: 0.25")
-      ->check(between(0, 1))
-      ->needs(images);
-  add(command, "--iou", "X", arguments.iou, "Drop boxes that overlap by more. Default: 0.45")
-      ->check(between(0, 1))
-      ->needs(images);
+  CLI::Option* images =
+      add(command, "IMAGE", "", arguments.images, "JPEG, PNG or BMP files, or folders of them")
+          ->allow_extra_args();
+  add_decoding(command, arguments, images, {});
   add(command, "--draw", "PATH", arguments.draw,
       "Draw the results in a .jpg, .png or .bmp, or a folder for several images")
       ->needs(images);
   add(command, "--output", "F.npz", arguments.output, "Save the raw outputs by name, for NumPy");
-  command.add_flag("--overwrite", arguments.overwrite, "Replace files that Ferrule did not write");
   command.parse_complete_callback([&] {
     if (arguments.draw == "" || arguments.output == "") {
       throw CLI::ValidationError(arguments.draw == "" ? "--draw" : "--output", "needs a path");
@@ -89,6 +101,19 @@ void add_run(CLI::App& command, Arguments& arguments) {
       throw CLI::ValidationError("--output", "holds the outputs for one image, not several");
     }
   });
+}
+
+void add_eval(CLI::App& command, Arguments& arguments) {
+  CLI::Option* data =
+      add(command, "--data", "DIR", arguments.data,
+          "Images, with class folders, a labels file, YOLO labels, COCO JSON or masks")
+          ->required();
+  add(command, "--annotations", "PATH", arguments.annotations,
+      "The labels file, JSON, or folder of labels or masks, if it is elsewhere");
+  add_decoding(
+      command, arguments, data,
+      {.min_score = kEvalMinScore, .max_iou = kEvalMaxIou, .max_detections = kEvalMaxDetections});
+  add(command, "--detections", "F.json", arguments.detections, "Save the boxes as COCO results");
 }
 
 struct Command {
@@ -119,6 +144,13 @@ std::vector<Command> commands() {
        "Show each layer's kernel and time",
        {"profile model.tflite --threads 1", "profile model.onnx --shape images=1x3x320x320 --json"},
        add_measurement<kProfileSeconds>},
+      {"eval",
+       eval,
+       "Measure top-1, mAP or mIoU on labelled images",
+       {"eval yolov8n.tflite --data coco128",
+        "eval yolov5n.onnx --data val2017 --annotations instances_val2017.json --json",
+        "eval resnet.onnx --data imagenet/val --preset imagenet --labels synsets.txt"},
+       add_eval},
       {"info",
        info,
        "Describe a model's inputs, outputs and operators",
@@ -132,6 +164,7 @@ CLI::App& add_command(CLI::App& app, const Command& facts, Arguments& arguments)
   if (facts.add_flags != nullptr) facts.add_flags(command, arguments);
   add(command, "--shape", "[NAME=]1x3x320x320", arguments.shapes, "Bind an input's open dimensions")
       ->check(check_shape);
+  add(command, "--signature", "NAME", arguments.signature, "Which of a TFLite file's entry points");
   command.add_flag("--json", arguments.json, "Print one JSON object");
   return command;
 }

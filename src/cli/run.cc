@@ -58,7 +58,7 @@ void name_pictures(const Arguments& arguments, std::span<Photo> photos) {
 
 void prepare_to_write(const Arguments& arguments, const Workload& workload,
                       std::span<const Photo> photos) {
-  std::vector<std::string> sources = workload.input_files();
+  std::vector<std::string> sources = workload.source_files();
   std::vector<Destination> destinations;
   for (const Photo& photo : photos) {
     sources.push_back(photo.path);
@@ -77,51 +77,36 @@ void prepare_to_write(const Arguments& arguments, const Workload& workload,
   for (const Destination& destination : destinations) check_writable(destination.path);
 }
 
-/// Runs the model, and saves its outputs if `--output` asks for them.
-std::span<const Tensor> infer(const Arguments& arguments, Workload& workload) {
-  const std::span<const Tensor> outputs = workload.run();
+/// Saves the last run's outputs, if `--output` asks for them.
+void save_outputs(const Arguments& arguments, const Workload& workload) {
   if (const auto& path = arguments.output) {
-    std::vector<NpzEntry> entries;
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      entries.push_back({workload.outputs()[i].name, outputs[i]});
-    }
-    blaming(*path, [&] { write_file(*path, encode_npz(entries)); });
+    blaming(*path, [&] { write_file(*path, encode_npz(workload.outputs())); });
   }
-  return outputs;
 }
 
 ExitCode run_tensors(const Arguments& arguments, Workload& workload) {
   prepare_to_write(arguments, workload, {});
+  workload.run();
   workload.note_slow_layers();
-  const std::span<const Tensor> outputs = infer(arguments, workload);
+  save_outputs(arguments, workload);
   if (arguments.output && !arguments.json) return ExitCode::kSuccess;
 
   TensorsReport report{workload.conditions()};
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    report.outputs.push_back({workload.outputs()[i], summarize_values(outputs[i])});
+  for (const auto& [name, tensor] : workload.outputs()) {
+    report.outputs.push_back({{name, tensor.type()}, summarize_values(tensor)});
   }
   print_report(arguments, report);
   return ExitCode::kSuccess;
 }
 
-Decoder make_decoder(const Arguments& arguments, const Workload& workload) {
-  const std::vector<NamedType>& outputs = workload.outputs();
-  require(outputs.size() == 1, "{}: the preset decodes one output, but the model has {}",
-          arguments.model, outputs.size());
-  const std::string labelled = arguments.labels ? " with " + *arguments.labels : "";
-  return blaming(fmt::format("{}: output '{}'{}", arguments.model, outputs[0].name, labelled), [&] {
-    return Decoder(workload.recipe(), outputs[0].type, workload.image_size());
-  });
-}
-
 ExitCode run_images(const Arguments& arguments, Workload& workload) {
-  const Decoder decoder = make_decoder(arguments, workload);
+  const Decoder decoder = workload.make_decoder();
   std::vector<Photo> photos = find_photos(arguments);
   if (arguments.draw) name_pictures(arguments, photos);
   prepare_to_write(arguments, workload, photos);
   workload.note_slow_layers();
 
-  ImagesReport report{workload.conditions(), decoder.detects()};
+  ImagesReport report{workload.conditions(), decoder.task()};
   for (const Photo& photo : photos) {
     std::optional<Image> image;
     try {
@@ -130,20 +115,18 @@ ExitCode run_images(const Arguments& arguments, Workload& workload) {
       print_error(error.what());
       continue;
     }
-    const Framing framing = workload.show(*image);
-    const Tensor& output = infer(arguments, workload).front();
-    const ImageResult result{photo.path, image->size(), blaming(arguments.model, [&] {
-                               return decoder.decode(output, framing);
-                             })};
+    const Findings findings = workload.examine(*image, decoder);
+    save_outputs(arguments, workload);
+    const ImageResult result{photo.path, findings.size, findings.predictions};
     if (arguments.draw) {
-      draw_predictions(*image, result.predictions);
+      draw_findings(*image, findings);
       blaming(photo.picture, [&] {
         write_file(photo.picture, encode_image(*image, *image_format_of(photo.picture)));
       });
     }
     report.results.push_back(result);
     // Text comes as each image is done; JSON has to wait for them all.
-    if (!arguments.json) print_report(arguments, ImagesReport{{}, report.detections, {result}});
+    if (!arguments.json) print_report(arguments, ImagesReport{{}, report.task, {result}});
   }
   if (arguments.json && !report.results.empty()) print_report(arguments, report);
   return report.results.size() == photos.size() ? ExitCode::kSuccess : ExitCode::kFailure;

@@ -1,37 +1,64 @@
 #include "cli/workload.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
 #include "cli/console.h"
 #include "cli/files.h"
 #include "cli/inputs.h"
+#include "cli/recipe.h"
 #include "cli/stopwatch.h"
+#include "vision/preset.h"
+#include "vision/scores.h"
 
 namespace ferrule::cli {
+
+namespace {
+
+/// Binds the open sides of an NCHW or NHWC input, and leaves its batch at one.
+Shape with_sides(Shape shape, ImageSize size) {
+  const size_t height = shape[1] == kUnbound ? 1 : 2;
+  shape[0] = 1;
+  shape[height] = size.height;
+  shape[height + 1] = size.width;
+  return shape;
+}
+
+bool has_open_sides(const Shape& shape) {
+  return shape.size() == 4 && shape[2] == kUnbound &&
+         (shape[1] == kUnbound) != (shape[3] == kUnbound);
+}
+
+}  // namespace
 
 template <class Body>
 void Workload::load(Body body) {
   const Stopwatch stopwatch;
-  blaming(path_, body);
+  blaming(arguments_.model, body);
   load_ms_ += stopwatch.ms();
 }
 
-Workload::Workload(const Arguments& arguments, Missing missing) : path_(arguments.model) {
+Workload::Workload(const Arguments& arguments, Missing missing) : arguments_(arguments) {
   std::map<std::string, std::string> files;
   std::map<std::string, Shape> shapes;
   load([&] {
-    session_.emplace(load_model(path_), arguments.session);
-    files = by_input(session_->model(), "--input", arguments.inputs);
-    shapes = given_shapes(session_->model(), arguments.shapes);
+    model_ = open_model(arguments);
+    session_.emplace(model_, arguments.session);
+    files = by_input(*model_, "--input", arguments.inputs);
+    shapes = given_shapes(*model_, arguments.shapes);
   });
-  const Model& model = session_->model();
-  const bool has_images = !arguments.images.empty();
+  const Model& model = *model_;
+  const bool has_images = !arguments.images.empty() || arguments.data;
+  std::optional<ImageSize> size;
   if (has_images) {
-    recipe_ = read_recipe(arguments);
+    ChosenRecipe chosen = choose_recipe(arguments, model);
+    recipe_ = std::move(chosen.recipe);
+    size = chosen.size;
     const size_t left = model.inputs().size() - files.size();
     require(left == 1, "{}: images need exactly one input that has no --input, but there are {}",
-            path_, left);
+            arguments_.model, left);
   }
 
   std::map<std::string, Tensor> tensors;
@@ -39,7 +66,9 @@ Workload::Workload(const Arguments& arguments, Missing missing) : path_(argument
     const auto file = files.find(input.name);
     if (file == files.end()) {
       require(has_images || missing == Missing::kRandom,
-              "{}: the input '{}' needs an image or --input", path_, input.name);
+              "{}: the input '{}' needs an image or --input", arguments_.model, input.name);
+      if (size && has_open_sides(input.shape))
+        shapes.emplace(input.name, with_sides(input.shape, *size));
       continue;
     }
     const std::string& path = input_files_.emplace_back(file->second);
@@ -51,11 +80,28 @@ Workload::Workload(const Arguments& arguments, Missing missing) : path_(argument
   load([&] { signature_ = session_->prepare(input_shapes(model, shapes)); });
 
   for (const NamedType& input : signature_.inputs) {
-    inputs_.push_back(blaming(path_, [&] {
+    inputs_.push_back(blaming(arguments_.model, [&] {
       if (tensors.contains(input.name)) return tensors[input.name];
       return has_images ? image_input(input) : random_input(input.type, inputs_.size());
     }));
   }
+}
+
+Workload::Workload(const Workload& original)
+    : arguments_(original.arguments_),
+      model_(original.model_),
+      recipe_(original.recipe_),
+      session_(std::in_place, model_, arguments_.session),
+      signature_(original.signature_),
+      inputs_(original.inputs_) {
+  if (!original.preprocessor_) return;
+  const Tensor& shared = original.preprocessor_->tensor();
+  *std::ranges::find(inputs_, shared.data(), &Tensor::data) =
+      preprocessor_.emplace(recipe_, shared.type()).tensor();
+}
+
+std::unique_ptr<Workload> Workload::twin() const {
+  return std::unique_ptr<Workload>(new Workload(*this));
 }
 
 Tensor Workload::image_input(const NamedType& input) {
@@ -65,8 +111,45 @@ Tensor Workload::image_input(const NamedType& input) {
   return preprocessor_->tensor();
 }
 
-std::span<const Tensor> Workload::run() {
-  return blaming(path_, [&] { return session_->run(inputs_); });
+Decoder Workload::make_decoder() {
+  std::vector<TensorType> types;
+  std::vector<std::string> names;
+  for (const NamedType& output : signature_.outputs) {
+    types.push_back(output.type);
+    names.push_back(fmt::format("'{}' ({})", output.name, to_string(output.type.shape)));
+  }
+  const std::string context =
+      fmt::format("{}: output {}{}", arguments_.model, fmt::join(names, ", "),
+                  arguments_.labels ? " with " + *arguments_.labels : "");
+  Decoder decoder =
+      blaming(context, [&] { return Decoder(recipe_, types, preprocessor_->size()); });
+  print_note(decoder.note());
+  return decoder;
+}
+
+Findings Workload::examine(const Image& image, const Decoder& decoder) {
+  const Framing framing = show(image);
+  run();
+  return blaming(arguments_.model, [&] { return decoder.decode(outputs_, framing); });
+}
+
+void Workload::run() {
+  outputs_ = blaming(arguments_.model, [&] { return session_->run(inputs_); });
+}
+
+std::vector<NpzEntry> Workload::outputs() const {
+  std::vector<NpzEntry> named;
+  for (const Tensor& output : outputs_)
+    named.push_back({signature_.outputs[named.size()].name, output});
+  return named;
+}
+
+std::vector<std::string> Workload::source_files() const {
+  std::vector<std::string> files = input_files_;
+  files.push_back(arguments_.model);
+  if (arguments_.preset && !builtin_preset(*arguments_.preset)) files.push_back(*arguments_.preset);
+  if (arguments_.labels) files.push_back(*arguments_.labels);
+  return files;
 }
 
 double Workload::timed_run() {
@@ -76,7 +159,7 @@ double Workload::timed_run() {
 }
 
 Placement Workload::profile(int runs) {
-  return blaming(path_, [&] { return session_->profile(inputs_, runs); });
+  return blaming(arguments_.model, [&] { return session_->profile(inputs_, runs); });
 }
 
 void Workload::note_slow_layers() const {
@@ -91,8 +174,9 @@ void Workload::note_slow_layers() const {
 }
 
 RunConditions Workload::conditions() const {
-  return {path_, std::string(session_->backend()), std::string(session_->device_detail()),
-          session_->threads(), std::string(session_->verdict())};
+  return {arguments_.model, std::string(session_->backend()),
+          std::string(session_->device_detail()), session_->threads(),
+          std::string(session_->verdict())};
 }
 
 }  // namespace ferrule::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -7,7 +8,9 @@
 
 #include "cli/commands.h"
 #include "engine/session.h"
+#include "formats/npy/npz.h"
 #include "report/report.h"
+#include "vision/decoder.h"
 #include "vision/image.h"
 #include "vision/preprocessor.h"
 
@@ -23,11 +26,18 @@ class Workload {
   /// that is left.
   Workload(const Arguments& arguments, Missing missing);
 
+  /// The same again, for another thread.
+  std::unique_ptr<Workload> twin() const;
+
   /// Makes `image` the input of later runs. The command line must have images.
   Framing show(const Image& image) { return preprocessor_->load(image); }
 
-  /// The outputs, until the next run.
-  std::span<const Tensor> run();
+  /// For the recipe and the outputs. The command line must have images.
+  Decoder make_decoder();
+  /// Runs on `image`, as if on no other before, and decodes the outputs.
+  Findings examine(const Image& image, const Decoder& decoder);
+
+  void run();
   /// The milliseconds that a run takes.
   double timed_run();
   Placement profile(int runs);
@@ -36,28 +46,30 @@ class Workload {
   void note_slow_layers() const;
 
   RunConditions conditions() const;
-  const std::vector<NamedType>& outputs() const { return signature_.outputs; }
+  /// Those of the last run, until the next.
+  std::vector<NpzEntry> outputs() const;
   /// The time that reading and compiling the model took.
   double load_ms() const { return load_ms_; }
-  /// The paths of the .npy files that were read.
-  const std::vector<std::string>& input_files() const { return input_files_; }
-  /// The command line must have images.
-  const Recipe& recipe() const { return recipe_; }
-  ImageSize image_size() const { return preprocessor_->size(); }
+  /// The files that the model, its recipe and the tensors were read from.
+  std::vector<std::string> source_files() const;
 
  private:
   /// Calls `body` as part of the model's load.
   template <class Body>
   void load(Body body);
 
+  Workload(const Workload& original);
+
   Tensor image_input(const NamedType& input);
 
-  std::string path_;
+  Arguments arguments_;
+  std::shared_ptr<const Model> model_;
   Recipe recipe_;
   std::optional<Session> session_;
   Signature signature_;
   std::optional<Preprocessor> preprocessor_;
   std::vector<Tensor> inputs_;
+  std::span<const Tensor> outputs_;
   std::vector<std::string> input_files_;
   double load_ms_ = 0;
 };

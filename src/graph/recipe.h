@@ -11,8 +11,23 @@ namespace ferrule {
 /// How an image is made to fit a model's input.
 enum class ImageFit : uint8_t { kLetterbox, kLetterboxTopLeft, kStretch, kCenterCrop };
 
-/// What a model's output holds.
-enum class HeadKind : uint8_t { kClassify, kYoloV5, kYoloV8, kYoloX };
+/// What a model's outputs hold.
+enum class HeadKind : uint8_t {
+  kClassify,
+  kYoloV5,
+  kYoloV8,
+  kYoloX,
+  kYoloEndToEnd,
+  kSsd,
+  kSegment
+};
+
+enum class Task : uint8_t { kClassify, kDetect, kSegment };
+
+constexpr Task task_of(HeadKind head) {
+  if (head == HeadKind::kClassify) return Task::kClassify;
+  return head == HeadKind::kSegment ? Task::kSegment : Task::kDetect;
+}
 
 /// Normalized boxes are fractions of the input's sides. kAuto tells from the output's values.
 enum class BoxUnits : uint8_t { kAuto, kNormalized, kPixels };
@@ -28,6 +43,8 @@ struct PixelNormalization {
   }
   bool operator==(const PixelNormalization&) const = default;
 };
+
+inline constexpr int kMaxDetections = 100'000;
 
 /// What a model's tensors do not say: how images become its input, and its output becomes results.
 struct Recipe {

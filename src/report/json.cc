@@ -56,10 +56,10 @@ Json json_of(const OutputSummary& summary) {
   return json;
 }
 
-Json json_of(const Prediction& prediction) {
+Json json_of(const Prediction& prediction, Task task) {
   Json json{{"class", prediction.class_id},
             {"label", prediction.label},
-            {"score", rounded(prediction.score)}};
+            {task == Task::kSegment ? "share" : "score", rounded(prediction.score)}};
   if (const auto& box = prediction.box) {
     json["box"] = {rounded(box->x1), rounded(box->y1), rounded(box->x2), rounded(box->y2)};
   }
@@ -77,11 +77,12 @@ Json json_of(const ImagesReport& report) {
   Json json = json_of(report.conditions);
   Json& results = json["results"] = Json::array();
   for (const ImageResult& result : report.results) {
-    results.push_back(
-        {{"image", result.image},
-         {"width", result.size.width},
-         {"height", result.size.height},
-         {report.detections ? "detections" : "classes", json_of(result.predictions)}});
+    Json& entry = results.emplace_back(Json{
+        {"image", result.image}, {"width", result.size.width}, {"height", result.size.height}});
+    Json& list = entry[report.task == Task::kDetect ? "detections" : "classes"] = Json::array();
+    for (const Prediction& prediction : result.predictions) {
+      list.push_back(json_of(prediction, report.task));
+    }
   }
   return json;
 }
@@ -134,6 +135,73 @@ Json json_of(const ProfileReport& report) {
   return json;
 }
 
+Json json_of(const ClassMetrics& metrics, const Accuracy& /*accuracy*/) {
+  return {{"top1", 100 * metrics.top1}, {"top5", 100 * metrics.top5}};
+}
+
+Json json_of(const BoxScores& scores) {
+  const auto percent = [&](double share) {
+    return scores.objects > 0 ? Json(100 * share) : Json();
+  };
+  return {{"objects", scores.objects},        {"map50_95", percent(scores.ap)},
+          {"map50", percent(scores.ap50)},    {"map75", percent(scores.ap75)},
+          {"recall", percent(scores.recall)}, {"recall50", percent(scores.recall50)}};
+}
+
+Json json_of(const PixelScores& scores) {
+  return {{"pixels", scores.pixels}, {"iou", 100 * scores.iou}};
+}
+
+template <class Scores>
+Json json_of(const std::map<int64_t, Scores>& classes, const Accuracy& accuracy) {
+  Json json = Json::array();
+  for (const auto& [id, scores] : classes) {
+    json.emplace_back(Json{{"class", id}, {"label", accuracy.names.at(id)}})
+        .update(json_of(scores));
+  }
+  return json;
+}
+
+Json json_of(const BoxMetrics& metrics, const Accuracy& accuracy) {
+  Json json = json_of(metrics.all);
+  for (size_t i = 0; i < kObjectSizes.size(); ++i) {
+    json["sizes"][kObjectSizes[i]] = json_of(metrics.by_size[i]);
+  }
+  json["classes"] = json_of(metrics.by_class, accuracy);
+  return json;
+}
+
+Json json_of(const MaskMetrics& metrics, const Accuracy& accuracy) {
+  return {{"miou", 100 * metrics.mean_iou},
+          {"pixel_accuracy", 100 * metrics.pixel_accuracy},
+          {"classes", json_of(metrics.by_class, accuracy)}};
+}
+
+Json json_of(const EvalReport& report) {
+  const Accuracy& accuracy = report.accuracy;
+  Json json = json_of(report.conditions);
+  json["data"] = report.data;
+  json["format"] = report.format;
+  json["images"] = accuracy.images;
+  json["skipped"] = report.skipped;
+  json["seconds"] = report.seconds;
+  json["matching"] = accuracy.matching;
+  json.update(
+      std::visit([&](const auto& kind) { return json_of(kind, accuracy); }, accuracy.metrics));
+  return json;
+}
+
+Json json_of(const RecipeSummary& recipe) {
+  Json json{{"source", recipe.source}, {"decoder", recipe.decoder}, {"resize", recipe.resize}};
+  if (const auto& normalization = recipe.normalization) {
+    json["scale"] = normalization->scale;
+    json["mean"] = normalization->mean;
+    json["std"] = normalization->deviation;
+  }
+  json["labels"] = recipe.labels;
+  return json;
+}
+
 Json json_of(const ModelReport& report) {
   return {{"model", report.model},
           {"format", report.format},
@@ -144,6 +212,8 @@ Json json_of(const ModelReport& report) {
           {"layers", report.layers},
           {"operators", report.operators},
           {"macs", report.problem ? Json() : Json(report.macs)},
+          {"signatures", report.signatures},
+          {"recipe", report.recipe ? json_of(*report.recipe) : Json()},
           {"metadata", report.metadata}};
 }
 

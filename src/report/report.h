@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "engine/session.h"
+#include "graph/recipe.h"
 #include "report/statistics.h"
 #include "runtime/placement.h"
+#include "vision/eval/evaluator.h"
 #include "vision/image.h"
 #include "vision/prediction.h"
 
@@ -31,7 +33,7 @@ struct ImageResult {
 
 struct ImagesReport {
   RunConditions conditions;
-  bool detections = false;  ///< As opposed to classes.
+  Task task = Task::kClassify;
   std::vector<ImageResult> results;
 };
 
@@ -60,20 +62,41 @@ struct ProfileReport {
   Placement placement;
 };
 
+struct EvalReport {
+  RunConditions conditions;
+  std::string data;
+  std::string format;
+  Accuracy accuracy;
+  int64_t skipped = 0;
+  double seconds = 0;
+};
+
+struct RecipeSummary {
+  std::string_view source;
+  std::string description;
+  std::string_view decoder;
+  std::string_view resize;
+  std::optional<PixelNormalization> normalization;
+  std::vector<std::string> labels;
+};
+
 struct ModelReport {
   std::string model;
   std::string format;
   std::vector<NamedType> inputs;  ///< Extents may be kUnbound.
   std::map<std::string, int64_t> operators;
   int64_t layers = 0;
+  std::vector<std::string> signatures;
   std::map<std::string, std::string> metadata;
+  std::optional<RecipeSummary> recipe;
   /// Why it cannot run. If there is a reason, the members below are unknown.
   std::optional<std::string> problem;
   std::vector<NamedType> outputs;
   int64_t macs = 0;
 };
 
-using Report = std::variant<ImagesReport, TensorsReport, BenchReport, ProfileReport, ModelReport>;
+using Report =
+    std::variant<ImagesReport, TensorsReport, BenchReport, ProfileReport, EvalReport, ModelReport>;
 
 /// Lines for a terminal, with names from files made printable.
 std::string to_text(const Report& report);

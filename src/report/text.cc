@@ -35,11 +35,16 @@ std::vector<std::string> cells_of(const NamedType& tensor) {
 }
 
 /// A table of facts that begins with what ran where.
-TextTable overview(const RunConditions& conditions, const Placement& placement) {
+TextTable overview(const RunConditions& conditions) {
   TextTable facts("<<");
   facts.add({"model", conditions.model});
   facts.add({"backend", fmt::format("{} ({}), {}", conditions.backend, conditions.isa,
                                     counted(conditions.threads, "thread"))});
+  return facts;
+}
+
+TextTable overview(const RunConditions& conditions, const Placement& placement) {
+  TextTable facts = overview(conditions);
   facts.add({"verdict", conditions.verdict});
   const auto count = [&](LayerState state) {
     return std::ranges::count(placement.layers, state, &LayerPlacement::state);
@@ -54,12 +59,15 @@ std::string render(const ImagesReport& report) {
   std::string text;
   for (const auto& [image, size, predictions] : report.results) {
     text += fmt::format("{} ({}x{})", printable(image), size.width, size.height);
-    text += report.detections ? ": " + counted(predictions.size(), "detection") + "\n" : "\n";
+    text += report.task == Task::kDetect ? ": " + counted(predictions.size(), "detection") + "\n"
+                                         : "\n";
     TextTable table("><<");
     for (const Prediction& prediction : predictions) {
       const std::optional<BoundingBox>& box = prediction.box;
       table.add(
-          {fmt::format("{:.2f}", prediction.score), prediction.label,
+          {report.task == Task::kSegment ? percent(prediction.score)
+                                         : fmt::format("{:.2f}", prediction.score),
+           prediction.label,
            box ? fmt::format("({:.0f}, {:.0f}, {:.0f}, {:.0f})", box->x1, box->y1, box->x2, box->y2)
                : ""});
     }
@@ -115,6 +123,60 @@ std::string render(const ProfileReport& report) {
   return table.render() + "\n" + facts.render() + reasons.render(kIndent);
 }
 
+// Each adds the headline figures to `facts`, and returns the tables that go above them.
+
+std::string render(const ClassMetrics& metrics, const Accuracy& /*accuracy*/, TextTable& facts) {
+  facts.add({"top-1", percent(metrics.top1)});
+  facts.add({"top-5", percent(metrics.top5)});
+  return "";
+}
+
+std::string render(const BoxMetrics& metrics, const Accuracy& accuracy, TextTable& facts) {
+  TextTable table("<>>>>>");
+  const auto add_header = [&](const char* kind) {
+    table.add({kind, "objects", "mAP50-95", "mAP50", "recall", "recall50"});
+  };
+  const auto add_row = [&](std::string_view name, const BoxScores& scores) {
+    if (scores.objects == 0) return;
+    table.add({std::string(name), std::to_string(scores.objects), percent(scores.ap),
+               percent(scores.ap50), percent(scores.recall), percent(scores.recall50)});
+  };
+  add_header("class");
+  for (const auto& [id, scores] : metrics.by_class) add_row(accuracy.names.at(id), scores);
+  table.add({""});
+  add_header("size");
+  for (size_t i = 0; i < kObjectSizes.size(); ++i) add_row(kObjectSizes[i], metrics.by_size[i]);
+  add_row("all", metrics.all);
+  facts.add({"mAP50-95", percent(metrics.all.ap)});
+  facts.add({"mAP50", percent(metrics.all.ap50)});
+  return table.render() + "\n";
+}
+
+std::string render(const MaskMetrics& metrics, const Accuracy& accuracy, TextTable& facts) {
+  TextTable table("<>>");
+  table.add({"class", "pixels", "IoU"});
+  for (const auto& [id, scores] : metrics.by_class) {
+    table.add({accuracy.names.at(id), std::to_string(scores.pixels), percent(scores.iou)});
+  }
+  facts.add({"mIoU", percent(metrics.mean_iou)});
+  facts.add({"pixel accuracy", percent(metrics.pixel_accuracy)});
+  return table.render() + "\n";
+}
+
+std::string render(const EvalReport& report) {
+  const Accuracy& accuracy = report.accuracy;
+  TextTable facts = overview(report.conditions);
+  facts.add({"data", fmt::format("{} ({})", report.data, report.format)});
+  facts.add(
+      {"images",
+       fmt::format("{} in {:.1f} s{}", accuracy.images, report.seconds,
+                   report.skipped > 0 ? fmt::format(", and {} skipped", report.skipped) : "")});
+  facts.add({"classes", "matched " + accuracy.matching});
+  const std::string tables =
+      std::visit([&](const auto& kind) { return render(kind, accuracy, facts); }, accuracy.metrics);
+  return tables + facts.render();
+}
+
 std::string section(std::string_view title, const TextTable& table) {
   const std::string body = table.render(kIndent);
   return body.empty() ? "" : fmt::format("\n{}\n{}", title, body);
@@ -131,6 +193,13 @@ std::string render(const ModelReport& report) {
   facts.add({"model", report.model});
   facts.add({"format", report.format});
   facts.add({"layers", std::to_string(report.layers)});
+  if (!report.signatures.empty()) {
+    facts.add({"signatures", fmt::format("{}", fmt::join(report.signatures, ", "))});
+  }
+  if (const auto& recipe = report.recipe) {
+    facts.add(
+        {"recipe", fmt::format("{} (from {} metadata)", recipe->description, recipe->source)});
+  }
   if (report.problem) {
     facts.add({"cannot run", *report.problem});
   } else {

@@ -7,8 +7,8 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "graph/half.h"
 #include "vision/labels.h"
+#include "vision/scores.h"
 
 namespace ferrule {
 namespace {
@@ -43,10 +43,10 @@ CentredBox from_grid(CentredBox raw, int64_t cell, ImageSize input) {
 }
 
 template <class T>
-std::vector<Prediction> scan(const Recipe& recipe, const YoloHead& head, const Tensor& output) {
-  const T* values = output.values<T>().data();
-  const float scale = output.type().quant().scale();
-  const auto zero_point = static_cast<float>(output.type().quant().zero_point());
+std::vector<Prediction> scan(const Recipe& recipe, const YoloHead& head, const T* values,
+                             const Quantization& quant) {
+  const float scale = quant.scale();
+  const auto zero_point = static_cast<float>(quant.zero_point());
   const auto stored = [&](int64_t candidate, int64_t field) {
     return static_cast<float>(
         values[candidate * head.candidate_stride + field * head.field_stride]);
@@ -56,7 +56,6 @@ std::vector<Prediction> scan(const Recipe& recipe, const YoloHead& head, const T
   };
 
   // Candidates lie all over the input, with or without objects, so centres in pixels soon show.
-  constexpr float kMaxNormalizedCentre = 4;
   bool pixels = recipe.boxes == BoxUnits::kPixels;
   for (int64_t i = 0; i < head.candidates && recipe.boxes == BoxUnits::kAuto && !pixels; ++i) {
     pixels = std::max(real(i, kCentreX), real(i, kCentreY)) > kMaxNormalizedCentre;
@@ -75,7 +74,6 @@ std::vector<Prediction> scan(const Recipe& recipe, const YoloHead& head, const T
 
   // A score is at most either of its factors, so nearly all are dismissed as they are stored.
   const float threshold = recipe.min_score / scale + zero_point;
-  constexpr float kMaxScore = 1.1F;  // Quantization can round a little past 1.
   const int64_t first = first_class(recipe);
   std::vector<Prediction> found;
   for (int64_t i = 0; i < head.candidates; ++i) {
@@ -90,8 +88,7 @@ std::vector<Prediction> scan(const Recipe& recipe, const YoloHead& head, const T
     }
     if (best < 0) continue;
     const float score = real(i, first + best) * (has_objectness(recipe) ? real(i, kObjectness) : 1);
-    if (score > kMaxScore) fail("the score {:g} is no probability: is the preset right?", score);
-    if (score > recipe.min_score) found.push_back({best, std::min(score, 1.0F), box_of(i)});
+    if (score > recipe.min_score) found.push_back({best, as_probability(score), box_of(i)});
   }
   return found;
 }
@@ -103,8 +100,7 @@ YoloHead find_yolo_head(const Recipe& recipe, const TensorType& output, ImageSiz
   const Shape matrix = with_rank(output.shape, 3);
   require(matrix.size() == 3 && matrix[0] == 1 && output.rank() >= 2,
           "{} is not one matrix of boxes and scores, as a YOLO decoder needs", shape);
-  require(output.element.real() && !output.quant().per_channel(),
-          "boxes and scores must be float, or quantized with one scale");
+  require_scores(output);
 
   int64_t cells = 0;
   for (const int64_t stride : kGridStrides) cells += grid_cells(input, stride);
@@ -136,14 +132,9 @@ YoloHead find_yolo_head(const Recipe& recipe, const TensorType& output, ImageSiz
 
 std::vector<Prediction> yolo_candidates(const Recipe& recipe, const YoloHead& head,
                                         const Tensor& output) {
-  switch (output.dtype()) {
-    case DType::kF32: return scan<float>(recipe, head, output);
-    case DType::kF16: return scan<Half>(recipe, head, output);
-    case DType::kI8: return scan<int8_t>(recipe, head, output);
-    case DType::kU8: return scan<uint8_t>(recipe, head, output);
-    case DType::kI16: return scan<int16_t>(recipe, head, output);
-    default: fail("boxes and scores in {} are not supported", name_of(output.dtype()));
-  }
+  return visit_stored(output, [&](const auto* values) {
+    return scan(recipe, head, values, output.type().quant());
+  });
 }
 
 }  // namespace ferrule

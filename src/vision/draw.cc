@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -48,8 +49,15 @@ void paint(Image& image, int64_t x1, int64_t y1, int64_t x2, int64_t y2, const C
   }
 }
 
-const Colour& colour_of(const Prediction& prediction) {
-  return kPalette[prediction.class_id % kPalette.size()];
+const Colour& colour_of(int64_t class_id) { return kPalette[class_id % kPalette.size()]; }
+
+void tint(Image& image, const ClassMask& mask) {
+  uint8_t* pixel = image.pixel(0, 0);
+  for (const uint8_t id : mask.classes) {
+    for (int c = 0; c < Image::kChannels && id != 0; ++c)
+      pixel[c] = (pixel[c] + colour_of(id)[c]) / 2;
+    pixel += Image::kChannels;
+  }
 }
 
 void draw_outline(Image& image, const BoundingBox& box, int64_t dot, const Colour& colour) {
@@ -78,7 +86,7 @@ Caption place_caption(const Image& image, const Prediction& prediction,
   constexpr int kMaxMoves = 3;
   const int64_t line = kCaptionHeight * dot;
   Caption caption{fmt::format("{:.32} {:.2f}", prediction.label, prediction.score),
-                  colour_of(prediction), 0, std::ssize(placed) * line};
+                  colour_of(prediction.class_id), 0, std::ssize(placed) * line};
   std::ranges::replace_if(
       caption.text, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
   caption.width = (stb_easy_font_width(caption.text.data()) + 2 * kMargin) * dot;
@@ -115,11 +123,13 @@ void draw_caption(Image& image, const Caption& caption, int64_t dot) {
 
 }  // namespace
 
-void draw_predictions(Image& image, std::span<const Prediction> predictions) {
+void draw_findings(Image& image, const Findings& findings) {
+  if (findings.mask) tint(image, *findings.mask);
+  const std::vector<Prediction>& predictions = findings.predictions;
   constexpr int64_t kPixelsPerDot = 500;
   const int64_t dot = 1 + std::max(image.size().width, image.size().height) / kPixelsPerDot;
   for (const Prediction& prediction : predictions) {
-    if (prediction.box) draw_outline(image, *prediction.box, dot, colour_of(prediction));
+    if (prediction.box) draw_outline(image, *prediction.box, dot, colour_of(prediction.class_id));
   }
   // Captions go over all outlines, and the best go last, so that nothing covers them.
   std::vector<Caption> captions;

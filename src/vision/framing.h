@@ -17,6 +17,7 @@ struct AxisFraming {
 
   /// The coordinate in the image of one in the input. Both have 0 at their first pixel's edge.
   double to_source(double position) const { return (position - offset) * source / resized; }
+  double to_input(double position) const { return position * resized / source + offset; }
 };
 
 /// The one geometry that preprocessing applies and decoding undoes.

@@ -32,13 +32,17 @@ constexpr std::array<Watermark, 3> kWatermarks{
 
 }  // namespace
 
-Image::Image(ImageSize size) : size_(size) {
+void require_within_limits(ImageSize size) {
   const auto [width, height] = size;
   require(width > 0 && height > 0, "{}x{} pixels make no image", width, height);
   require(std::max(width, height) <= kMaxImageSide && width * height <= kMaxImagePixels,
           "{}x{} pixels are over the limit of {} in all and {} a side", width, height,
           kMaxImagePixels, kMaxImageSide);
-  bytes_.resize(width * height * kChannels);
+}
+
+Image::Image(ImageSize size) : size_(size) {
+  require_within_limits(size);
+  bytes_.resize(size.width * size.height * kChannels);
 }
 
 Image decode_image(std::span<const std::byte> file) {

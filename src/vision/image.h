@@ -20,12 +20,15 @@ struct ImageSize {
   bool operator==(const ImageSize&) const = default;
 };
 
+/// Throws if `size` is empty or past the limits above.
+void require_within_limits(ImageSize size);
+
 /// Dense rows of 8-bit RGB pixels.
 class Image {
  public:
   static constexpr int kChannels = 3;
 
-  /// Black. Throws if `size` is empty or past the limits above.
+  /// Black. Throws unless `size` is within the limits.
   explicit Image(ImageSize size);
 
   ImageSize size() const { return size_; }

@@ -1,11 +1,26 @@
 #include "vision/labels.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "vision/lines.h"
+#include "vision/metadata/yaml.h"
 
 namespace ferrule {
+namespace {
+
+bool is_coco_count(int64_t count) {
+  return count == kCocoClasses || count == kCocoLastId || count == kCocoLastId + 1;
+}
+
+/// Where one of COCO's classes is, in a list of `count`.
+int64_t coco_place(int64_t index, int64_t count) {
+  return count == kCocoClasses ? index : coco_ids()[index] - (count == kCocoLastId ? 1 : 0);
+}
+
+}  // namespace
 
 Labels parse_labels(std::string_view text) {
   const std::vector<std::string_view> lines = split_lines(text);
@@ -14,20 +29,56 @@ Labels parse_labels(std::string_view text) {
   return labels;
 }
 
+Labels read_labels(const std::filesystem::path& path) {
+  const Blob file = read_file(path, kMaxTextBytes);
+  if (!is_yaml(path)) return parse_labels(file.text());
+  return labels_in(member(parse_yaml(file.text()), "names"));
+}
+
 std::optional<Labels> fit_labels(Labels labels, int64_t classes) {
-  constexpr int64_t kImageNet = 1000;
   Labels named = labels;
   std::erase(named, "");
-  if (std::ssize(named) == kImageNet && classes == kImageNet + 1) {
+  if (std::ssize(named) == kImageNetClasses && classes == kImageNetClasses + 1) {
     named.insert(named.begin(), "background");
-  } else if (std::ssize(named) == kImageNet + 1 && classes == kImageNet) {
+  } else if (std::ssize(named) == kImageNetClasses + 1 && classes == kImageNetClasses) {
     named.erase(named.begin());
   }
   if (std::ssize(named) == classes) return named;
 
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
   if (std::ssize(labels) == classes) return labels;
-  return std::nullopt;
+  if (!is_coco(labels) || !is_coco_count(classes)) return std::nullopt;
+  Labels renumbered(classes);
+  for (int64_t i = 0; i < kCocoClasses; ++i) {
+    renumbered[coco_place(i, classes)] = labels[coco_place(i, std::ssize(labels))];
+  }
+  return renumbered;
+}
+
+std::string label_of(const Labels& labels, int64_t id) {
+  return id < std::ssize(labels) && !labels[id].empty() ? labels[id] : fmt::format("class {}", id);
+}
+
+bool is_background(const std::string& label) {
+  const std::string name = lower_case(label);
+  return name.find("background") != std::string::npos || name == "???" || name == "unlabeled";
+}
+
+bool is_coco(const Labels& labels) {
+  const int64_t count = std::ssize(labels);
+  return is_coco_count(count) &&
+         lower_case(labels[coco_place(0, count)]) == coco_labels().front() &&
+         lower_case(labels.back()) == coco_labels().back();
+}
+
+const std::vector<int64_t>& coco_ids() {
+  static const std::vector<int64_t> kIds = [] {
+    std::vector<int64_t> ids(kCocoLastId);
+    std::iota(ids.begin(), ids.end(), 1);
+    for (const int unused : {12, 26, 29, 30, 45, 66, 68, 69, 71, 83}) std::erase(ids, unused);
+    return ids;
+  }();
+  return kIds;
 }
 
 const Labels& coco_labels() {

@@ -41,4 +41,10 @@ std::optional<double> parse_number(std::string_view text) {
   return value;
 }
 
+std::optional<int64_t> parse_index(std::string_view text) {
+  const double value = parse_number(text).value_or(-1);
+  if (value < 0 || value > 0x1p31 || value != std::round(value)) return std::nullopt;
+  return static_cast<int64_t>(value);
+}
+
 }  // namespace ferrule

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <unordered_map>
 #include <utility>
 
 namespace ferrule {
@@ -17,12 +18,14 @@ std::vector<Prediction> suppress_overlaps(std::vector<Prediction> candidates, fl
                                           int limit) {
   std::ranges::stable_sort(candidates, std::greater{}, &Prediction::score);
   std::vector<Prediction> kept;
+  std::unordered_map<int64_t, std::vector<BoundingBox>> kept_by_class;
   for (Prediction& candidate : candidates) {
     if (std::ssize(kept) == limit) break;
-    const auto hides = [&](const Prediction& better) {
-      return better.class_id == candidate.class_id && iou(*better.box, *candidate.box) > max_iou;
-    };
-    if (std::ranges::none_of(kept, hides)) kept.push_back(std::move(candidate));
+    std::vector<BoundingBox>& rivals = kept_by_class[candidate.class_id];
+    const auto hides = [&](const BoundingBox& box) { return iou(box, *candidate.box) > max_iou; };
+    if (max_iou < 1 && std::ranges::any_of(rivals, hides)) continue;
+    rivals.push_back(*candidate.box);
+    kept.push_back(std::move(candidate));
   }
   return kept;
 }

@@ -1,5 +1,7 @@
 #include "vision/normalization.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -34,6 +36,15 @@ Convention nearest_convention(const Element& element) {
 }
 
 }  // namespace
+
+std::string describe(const PixelNormalization& normalization) {
+  const auto& [scale, mean, deviation] = normalization;
+  if (std::ranges::count(mean, mean[0]) == 3 && std::ranges::count(deviation, deviation[0]) == 3) {
+    return fmt::format("in [{:.3g}, {:.3g}]", normalization(0, 0), normalization(255, 0));
+  }
+  return fmt::format("times {:g}, less {:g}, over {:g}", scale, fmt::join(mean, "/"),
+                     fmt::join(deviation, "/"));
+}
 
 ChosenNormalization choose_normalization(const std::optional<PixelNormalization>& stated,
                                          const Element& element, bool channels_first) {

@@ -16,6 +16,9 @@ struct ChosenNormalization {
   std::string note;
 };
 
+/// What it makes of pixels: "in [-1, 1]".
+std::string describe(const PixelNormalization& normalization);
+
 /// The normalization for an input of `element`: the `stated` one, unless there is none or the input
 /// holds plain bytes. Throws if the input can hold no image.
 ChosenNormalization choose_normalization(const std::optional<PixelNormalization>& stated,

@@ -29,16 +29,47 @@ std::optional<T> look_up(const Choices<T>& choices, std::string_view name) {
   return found != choices.end() ? std::optional(found->second) : std::nullopt;
 }
 
+template <class T>
+std::string_view name_in(const Choices<T>& choices, T value) {
+  return std::ranges::find(choices, value, &Choices<T>::value_type::second)->first;
+}
+
+Choices<HeadKind> heads() {
+  return {{"yolov5", HeadKind::kYoloV5},  {"yolov8", HeadKind::kYoloV8},
+          {"yolox", HeadKind::kYoloX},    {"yolo-end2end", HeadKind::kYoloEndToEnd},
+          {"ssd", HeadKind::kSsd},        {"classify", HeadKind::kClassify},
+          {"segment", HeadKind::kSegment}};
+}
+
+Choices<ImageFit> fits() {
+  return {{"letterbox", ImageFit::kLetterbox},
+          {"letterbox-top-left", ImageFit::kLetterboxTopLeft},
+          {"stretch", ImageFit::kStretch},
+          {"center-crop", ImageFit::kCenterCrop}};
+}
+
 Choices<Recipe> builtin_presets() {
   return {
       {"yolov5", {.head = HeadKind::kYoloV5}},
       {"yolov8", {.head = HeadKind::kYoloV8}},
+      {"yolov10", {.head = HeadKind::kYoloEndToEnd}},
       {"yolo11", {.head = HeadKind::kYoloV8}},
+      {"yolo26", {.head = HeadKind::kYoloEndToEnd}},
       {"yolox",
        {.head = HeadKind::kYoloX,
         .fit = ImageFit::kLetterboxTopLeft,
         .bgr = true,
         .normalization = kRawPixels}},
+      {"ssd", {.head = HeadKind::kSsd, .fit = ImageFit::kStretch, .normalization = std::nullopt}},
+      {"ultraface",
+       {.head = HeadKind::kSsd,
+        .fit = ImageFit::kStretch,
+        .normalization = PixelNormalization{1, {127, 127, 127}, {128, 128, 128}},
+        .min_score = 0.7F,
+        .max_iou = 0.3F,
+        .labels = {"face"}}},
+      {"deeplab",
+       {.head = HeadKind::kSegment, .fit = ImageFit::kStretch, .normalization = std::nullopt}},
       {"imagenet",
        {.head = HeadKind::kClassify, .fit = ImageFit::kCenterCrop, .normalization = std::nullopt}}};
 }
@@ -82,20 +113,8 @@ Choices<Setter> setters() {
   using Value = const toml::node&;
   return {
       {"version", [](Recipe&, Value) {}},
-      {"decoder",
-       [](Recipe& r, Value v) {
-         r.head = one_of<HeadKind>(v, {{"yolov5", HeadKind::kYoloV5},
-                                       {"yolov8", HeadKind::kYoloV8},
-                                       {"yolox", HeadKind::kYoloX},
-                                       {"classify", HeadKind::kClassify}});
-       }},
-      {"resize",
-       [](Recipe& r, Value v) {
-         r.fit = one_of<ImageFit>(v, {{"letterbox", ImageFit::kLetterbox},
-                                      {"letterbox-top-left", ImageFit::kLetterboxTopLeft},
-                                      {"stretch", ImageFit::kStretch},
-                                      {"center-crop", ImageFit::kCenterCrop}});
-       }},
+      {"decoder", [](Recipe& r, Value v) { r.head = one_of(v, heads()); }},
+      {"resize", [](Recipe& r, Value v) { r.fit = one_of(v, fits()); }},
       {"pad", [](Recipe& r, Value v) { r.pad = number_in(v, 0, 255); }},
       {"crop", [](Recipe& r, Value v) { r.crop = number_in(v, 0.01, 1.0); }},
       {"channels",
@@ -114,7 +133,8 @@ Choices<Setter> setters() {
        }},
       {"conf", [](Recipe& r, Value v) { r.min_score = number_in(v, 0.0, 1.0); }},
       {"iou", [](Recipe& r, Value v) { r.max_iou = number_in(v, 0.0, 1.0); }},
-      {"max_detections", [](Recipe& r, Value v) { r.max_detections = number_in(v, 1, 100'000); }},
+      {"max_detections",
+       [](Recipe& r, Value v) { r.max_detections = number_in(v, 1, kMaxDetections); }},
       {"labels", [](Recipe& r, Value v) { r.labels = strings(v); }}};
 }
 
@@ -132,6 +152,16 @@ std::string preset_names() { return names_in(builtin_presets()); }
 
 std::optional<Recipe> builtin_preset(std::string_view name) {
   return look_up(builtin_presets(), name);
+}
+
+std::string_view name_of(HeadKind head) { return name_in(heads(), head); }
+std::string_view name_of(ImageFit fit) { return name_in(fits(), fit); }
+
+std::string describe(const Recipe& recipe) {
+  return fmt::format("{}, {}{}, {} decoder, {} labels", name_of(recipe.fit),
+                     recipe.bgr ? "BGR" : "RGB",
+                     recipe.normalization ? " " + describe(*recipe.normalization) : "",
+                     name_of(recipe.head), recipe.labels.size());
 }
 
 Recipe parse_preset(std::string_view toml) {

@@ -13,7 +13,14 @@ std::string preset_names();
 
 std::optional<Recipe> builtin_preset(std::string_view name);
 
-/// Reads a preset file, as docs/commands.md describes it. Errors give the line and the cause.
+// As a preset file spells them.
+std::string_view name_of(HeadKind head);
+std::string_view name_of(ImageFit fit);
+
+/// "letterbox, RGB in [0, 1], yolov8 decoder, 80 labels".
+std::string describe(const Recipe& recipe);
+
+/// Reads a preset file, as docs/presets.md describes it. Errors give the line and the cause.
 Recipe parse_preset(std::string_view toml);
 
 }  // namespace ferrule

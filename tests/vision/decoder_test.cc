@@ -37,7 +37,9 @@ Tensor head_of(const Rows& rows, bool by_columns = false, const Element& element
 
 std::vector<Prediction> decode(const Recipe& recipe, const Tensor& output,
                                ImageSize image = kInput) {
-  return Decoder(recipe, output.type(), kInput).decode(output, Framing(recipe, image, kInput));
+  return Decoder(recipe, {&output.type(), 1}, kInput)
+      .decode({&output, 1}, Framing(recipe, image, kInput))
+      .predictions;
 }
 
 std::vector<Prediction> classify(const std::vector<double>& scores, const Labels& labels = {}) {
@@ -116,7 +118,7 @@ TEST(Decoder, RefusesOutputsOfAnotherKind) {
   const auto expect_refusal = [](const Recipe& recipe, const Shape& shape, const char* cause) {
     EXPECT_THAT(
         [&] {
-          Decoder(recipe, {{}, shape}, kInput);
+          Decoder(recipe, std::vector<TensorType>{{{}, shape}}, kInput);
         },
         ThrowsMessage<Error>(HasSubstr(cause)));
   };

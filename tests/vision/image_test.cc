@@ -67,7 +67,7 @@ TEST(Image, TellsFormatsByExtensionInAnyCase) {
 
 TEST(Draw, OutlinesABoxAndCaptionsItAbove) {
   Image image({200, 100});
-  draw_predictions(image, std::vector<Prediction>{{0, 0.9F, BoundingBox{20, 40, 120, 90}, "cat"}});
+  draw_findings(image, {.predictions = {{0, 0.9F, BoundingBox{20, 40, 120, 90}, "cat"}}});
   const auto painted = [&](int x, int y) { return *image.pixel(x, y) != 0; };
   EXPECT_TRUE(painted(20, 60) && painted(119, 60) && painted(100, 40) && painted(100, 89));
   EXPECT_FALSE(painted(19, 60) || painted(120, 60) || painted(100, 90) || painted(70, 60));
@@ -77,8 +77,8 @@ TEST(Draw, OutlinesABoxAndCaptionsItAbove) {
 TEST(Draw, ClipsAnyLabelToAnyImage) {
   Image image({3, 2});
   const std::string label = "猫\n\xff" + std::string(500, '#');
-  draw_predictions(image, std::vector<Prediction>{{7, 1, BoundingBox{0, 0, 3, 2}, label},
-                                                  {999, 0.5F, std::nullopt, label}});
+  draw_findings(image, {.predictions = {{7, 1, BoundingBox{0, 0, 3, 2}, label},
+                                        {999, 0.5F, std::nullopt, label}}});
   EXPECT_NE(image, Image({3, 2}));
 }
 

@@ -24,15 +24,18 @@ struct TypeCode {
   DType dtype;
 };
 
-constexpr std::array<TypeCode, 9> kTypeCodes{{{"f4", DType::kF32},
-                                              {"f2", DType::kF16},
-                                              {"f8", DType::kF64},
-                                              {"i1", DType::kI8},
-                                              {"u1", DType::kU8},
-                                              {"i2", DType::kI16},
-                                              {"i4", DType::kI32},
-                                              {"i8", DType::kI64},
-                                              {"b1", DType::kBool}}};
+constexpr std::array<TypeCode, 12> kTypeCodes{{{"f4", DType::kF32},
+                                               {"f2", DType::kF16},
+                                               {"f8", DType::kF64},
+                                               {"i1", DType::kI8},
+                                               {"u1", DType::kU8},
+                                               {"i2", DType::kI16},
+                                               {"i4", DType::kI32},
+                                               {"i8", DType::kI64},
+                                               {"u2", DType::kU16},
+                                               {"u4", DType::kU32},
+                                               {"u8", DType::kU64},
+                                               {"b1", DType::kBool}}};
 
 /// Removes the first `count` bytes of `rest`, and returns them.
 std::string_view take(std::string_view& rest, size_t count) {
