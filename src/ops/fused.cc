@@ -1,6 +1,9 @@
 #include "ops/fused.h"
 
+#include <array>
+
 #include "ops/common.h"
+#include "ops/elementwise.h"
 
 namespace ferrule {
 namespace {
@@ -35,13 +38,19 @@ Tensor Chain::evaluate(Tensors inputs, const TensorType& /*result*/) const {
 }
 
 TensorType FusedConv::infer(Types inputs) const {
+  require(!zero_point || (*zero_point < inputs.size() && inputs[*zero_point].rank() == 0),
+          "the zero point is not a scalar");
   const Shape shape = conv.infer(inputs.first(std::min(kConvInputs, inputs.size()))).shape;
   return infer_stages(epilogue, {conv_result, shape}, inputs);
 }
 
 Tensor FusedConv::evaluate(Tensors inputs, const TensorType& result) const {
-  return evaluate_stages(
-      epilogue, conv.evaluate(inputs.first(kConvInputs), {conv_result, result.shape}), inputs);
+  std::array operands{inputs[0], inputs[1], inputs[2]};
+  if (zero_point) {
+    operands[0] = Binary{BinaryKind::kSub}.evaluate(std::array{inputs[0], inputs[*zero_point]},
+                                                    {{DType::kI32}, inputs[0].shape()});
+  }
+  return evaluate_stages(epilogue, conv.evaluate(operands, {conv_result, result.shape}), inputs);
 }
 
 }  // namespace ferrule

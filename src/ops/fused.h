@@ -45,6 +45,8 @@ struct FusedConv {
   Conv conv;
   Element conv_result;
   std::vector<Stage> epilogue;
+  /// For an image of integers: the input, a scalar, that is subtracted from them first.
+  std::optional<size_t> zero_point;
 
   TensorType infer(Types inputs) const;
   Tensor evaluate(Tensors inputs, const TensorType& result) const;

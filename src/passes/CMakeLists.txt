@@ -1,4 +1,4 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
 ferrule_module(passes
-  SOURCES activations.cc convolution.cc fusion.cc movement.cc optimize.cc quantization.cc
-          rewrite.cc transposes.cc
+  SOURCES ${sources}
   USES ops)

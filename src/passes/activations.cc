@@ -2,44 +2,11 @@
 #include <cmath>
 
 #include "ops/elementwise.h"
+#include "passes/patterns.h"
 #include "passes/rules.h"
 
 namespace ferrule {
 namespace {
-
-bool close(std::optional<double> value, double expected) {
-  return value && std::abs(*value - expected) <= 1e-6 * std::abs(expected);
-}
-
-bool is_binary(const Patch& patch, NodeId id, BinaryKind kind) {
-  const auto* binary = patch.as<Binary>(id);
-  return binary && binary->kind == kind;
-}
-
-/// Whether a node can vanish into its user: it has no other, and does not round to fewer bits.
-bool is_inner(const Patch& patch, NodeId id) { return patch.is_f32(id) && patch.uses(id) == 1; }
-
-const Unary* inner_unary(const Patch& patch, NodeId id, UnaryKind kind) {
-  const auto* unary = patch.as<Unary>(id);
-  return unary && unary->kind == kind && is_inner(patch, id) ? unary : nullptr;
-}
-
-/// The scalar of `x <kind> scalar`, if the result is real and has x's shape.
-std::optional<double> scalar_operand(const Patch& patch, NodeId id, BinaryKind kind) {
-  if (!is_binary(patch, id, kind) || !patch.element(id).real()) return {};
-  if (patch.shape(id) != patch.shape(patch[id].inputs[0])) return {};
-  return patch.scalar(patch[id].inputs[1]);
-}
-
-/// What `x * scalar` or `x / scalar` multiplies by.
-std::optional<double> factor_of(const Patch& patch, NodeId id) {
-  if (const auto divisor = scalar_operand(patch, id, BinaryKind::kDiv)) return 1 / *divisor;
-  return scalar_operand(patch, id, BinaryKind::kMul);
-}
-
-std::optional<double> inner_factor(const Patch& patch, NodeId id) {
-  return is_inner(patch, id) ? factor_of(patch, id) : std::nullopt;
-}
 
 std::optional<Unary> as_unary(BinaryKind kind, double operand) {
   const auto value = static_cast<float>(operand);
@@ -49,7 +16,19 @@ std::optional<Unary> as_unary(BinaryKind kind, double operand) {
   if (kind == BinaryKind::kPrelu) return Unary{UnaryKind::kLeakyRelu, value};
   if (kind == BinaryKind::kPow && value == 2) return Unary{UnaryKind::kSquare};
   if (kind == BinaryKind::kPow && value == 0.5F) return Unary{UnaryKind::kSqrt};
+  if (kind == BinaryKind::kPow && value == -0.5F) return Unary{UnaryKind::kRsqrt};
   return {};
+}
+
+/// Any other small whole power, as products.
+Outcome multiply_out(Builder& builder, NodeId x, double exponent, const Element& element) {
+  const auto square = [&] { return builder.add(Unary{UnaryKind::kSquare}, {x}, Element{}); };
+  if (exponent == 1) return builder.add(Convert{}, {x}, element);
+  if (exponent == 3) return builder.add(Binary{BinaryKind::kMul}, {square(), x}, element);
+  if (exponent == 4) return builder.add(Unary{UnaryKind::kSquare}, {square()}, element);
+  if (exponent != -1 && exponent != -2) return {};
+  const NodeId divisor = exponent == -1 ? x : square();
+  return builder.add(Binary{BinaryKind::kDiv}, {builder.filled({}, 1), divisor}, element);
 }
 
 /// A factor that is `gain` times the gate of `activation`, computed from `source` by `nodes`.
@@ -108,6 +87,9 @@ Outcome simplify_constant_operand(Patch& patch) {
   const std::optional<double> scalar = patch.scalar(c);
   if (scalar && patch.shape(x) == patch.root().type.shape) {
     if (const auto unary = as_unary(kind, *scalar)) return build().add(*unary, {x}, element);
+    if (kind == BinaryKind::kPow && element.dtype != DType::kF64) {
+      return multiply_out(build(), x, *scalar, element);
+    }
   }
 
   // A division stays: with a reciprocal, 21 / 7 would not be 3, which a Floor would show.
@@ -133,7 +115,8 @@ Outcome cancel_gate_gain(Patch& patch) {
   const std::optional<double> factor = factor_of(patch, patch.id());
   if (!gain || !factor || !close(*gain * *factor, 1)) return {};
   const NodeId gate = patch[inner].inputs[0];
-  if (!inner_unary(patch, gate, UnaryKind::kHardSwish)) return {};
+  const auto is = [&](UnaryKind kind) { return inner_unary(patch, gate, kind) != nullptr; };
+  if (!is(UnaryKind::kHardSwish) && !is(UnaryKind::kGelu) && !is(UnaryKind::kGeluTanh)) return {};
   return patch.replacing({gate, inner, patch.id()})
       .add(patch[gate].op, patch[gate].inputs, patch.root().type.element);
 }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ops/conv.h"
+#include "ops/conv_transpose.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
@@ -53,7 +54,7 @@ Outcome fold_scale_and_shift(Patch& patch) {
   const NodeId product = patch.input(0);
   const Node& producer = patch[product];
   const std::optional<Tensor>& operand = patch[patch.input(1)].constant;
-  const bool is_conv = patch.as<Conv>(product) != nullptr;
+  const bool is_conv = patch.as<Conv>(product) || patch.as<ConvTranspose>(product);
   if ((!is_conv && !patch.as<MatMul>(product)) || !operand) return {};
 
   const auto is_constant = [&](NodeId id) { return patch[id].constant.has_value(); };
@@ -88,17 +89,32 @@ Outcome matmul_to_conv(Patch& patch) {
   const int64_t depth = patch.shape(patch.input(0)).back();
   const int64_t outputs = root.type.shape.back();
   if (depth == 0 || root.type.quant().per_channel()) return {};
-  if (patch[patch.input(1)].type.count() != depth * outputs) {
+  const TensorType& weights = patch[patch.input(1)].type;
+  const int64_t groups = weights.count() / (depth * outputs);
+  // A batch of weights is a group for each. For floats, the plain product does as well.
+  const auto batch = [&](const Shape& shape) {
+    const Shape full = with_rank(shape, root.type.rank());
+    return Shape(full.begin(), full.end() - 2);
+  };
+  if (groups > 1 && (patch.is_f32(patch.input(0)) || weights.quant().per_channel() ||
+                     root.inputs.size() > 2 || patch.element(patch.input(0)).quant.per_channel() ||
+                     batch(weights.shape) != batch(patch.shape(patch.input(0))))) {
     return Decline{"the weights differ across the batch"};
   }
 
   Builder& builder = patch.replacing({patch.id()});
-  const NodeId pixels = builder.reshape(patch.input(0), {1, 1, root.type.count() / outputs, depth});
-  const NodeId rows = builder.transpose(builder.reshape(patch.input(1), {depth, outputs}), {1, 0});
-  const NodeId filter = builder.reshape(rows, {outputs, 1, 1, depth});
-  return builder.reshape(
-      builder.add(Conv{}, {pixels, filter, bias_of(builder, root)}, root.type.element),
-      root.type.shape);
+  const int64_t rows = root.type.count() / (groups * outputs);
+  const auto swapped = [&](NodeId id, const Shape& parts, const Axes& order, const Shape& shape) {
+    return builder.reshape(builder.transpose(builder.reshape(id, parts), order), shape);
+  };
+  const Axes by_group = groups > 1 ? Axes{1, 0, 2} : identity_axes(3);
+  const NodeId pixels =
+      swapped(patch.input(0), {groups, rows, depth}, by_group, {1, 1, rows, groups * depth});
+  const NodeId filter =
+      swapped(patch.input(1), {groups, depth, outputs}, {0, 2, 1}, {groups * outputs, 1, 1, depth});
+  const NodeId bias = groups > 1 ? builder.filled({groups * outputs}, 0) : bias_of(builder, root);
+  const NodeId product = builder.add(Conv{{}, groups}, {pixels, filter, bias}, root.type.element);
+  return swapped(product, {rows, groups, outputs}, by_group, root.type.shape);
 }
 
 }  // namespace ferrule

@@ -15,7 +15,9 @@ Outcome append_to(Patch& patch, std::vector<Stage> added, const std::vector<Node
   if (!chain && !conv) return {};
   if (patch.uses(producer) > 1) return kShared;
   const auto keeps_size = [&](const Stage& stage) {
-    return size_of(stage.result.dtype) == size_of(patch.element(producer).dtype);
+    const int64_t size = size_of(patch.element(producer).dtype);
+    return size_of(stage.result.dtype) == size &&
+           (!stage.operand || size_of(patch.element(operands[*stage.operand]).dtype) == size);
   };
   if (conv && !std::ranges::all_of(added, keeps_size)) {
     return Decline{"an epilogue works in place, so it cannot change the size of an element"};
@@ -28,7 +30,8 @@ Outcome append_to(Patch& patch, std::vector<Stage> added, const std::vector<Node
     if (stage.operand) inputs.push_back(operands[std::exchange(*stage.operand, inputs.size())]);
     stages.push_back(std::move(stage));
   }
-  const Op fused = conv ? Op(FusedConv{conv->conv, conv->conv_result, stages}) : Chain{stages};
+  const Op fused =
+      conv ? Op(FusedConv{conv->conv, conv->conv_result, stages, conv->zero_point}) : Chain{stages};
   return patch.replacing({producer, patch.id()}).add(fused, inputs);
 }
 

@@ -19,6 +19,10 @@ bool is_identity(const Patch& patch) {
   if (const auto* slice = op.as<Slice>()) {
     return slice->ranges == Slice::whole(root.type.shape).ranges;
   }
+  if (const auto* resize = op.as<Resize>()) {
+    const auto stays = [](const Sampling& axis) { return axis.step == 1 && axis.origin == 0; };
+    return stays(resize->y) && stays(resize->x);
+  }
   if (const auto* lookup = op.as<Lookup>()) {
     int expected = 0;
     return std::ranges::all_of(lookup->table.values<uint8_t>(),
@@ -120,7 +124,11 @@ Outcome hoist_pointwise(Patch& patch) {
                          patch[patch[mover].inputs[0]].type.count() <= root.type.count() &&
                          patch.element(patch[mover].inputs[0]) == patch.element(mover);
   if (!is_pointwise(root.op) || root.inputs.size() != 1) return {};
-  if (!upsamples && !patch.as<Reshape>(mover) && !patch.as<Concat>(mover)) return {};
+  const bool trims = patch.as<Slice>(mover) && patch.uses(patch[mover].inputs[0]) == 1 &&
+                     3 * patch[patch[mover].inputs[0]].type.count() <= 4 * root.type.count();
+  const bool rearranges =
+      patch.as<Reshape>(mover) || patch.as<Transpose>(mover) || patch.as<Concat>(mover);
+  if (!upsamples && !trims && !rearranges) return {};
   if (root.type.quant().per_channel() || patch[mover].type.quant().per_channel()) return {};
   if (patch.uses(mover) > 1) return kShared;
   if (root.type.bytes() > patch[mover].type.bytes()) return Decline{"more bytes would move"};

@@ -12,6 +12,10 @@ void optimize(Graph& graph) {
   rewrite(graph, {identity, merge, FERRULE_RULE(absorb_dequantize), FERRULE_RULE(absorb_quantize),
                   FERRULE_RULE(quantize_before_clamp)});
 
+  // What exporters spell out is recognized while its axes are still as they wrote them.
+  rewrite(graph, {identity, FERRULE_RULE(simplify_constant_operand), FERRULE_RULE(recognize_gelu),
+                  FERRULE_RULE(recognize_normalization), FERRULE_RULE(recognize_attention)});
+
   // Transposes cancel, which brings each convolution next to what can fold into it.
   rewrite(graph,
           {identity, merge, FERRULE_RULE(sink_transpose), FERRULE_RULE(gather_to_slice),
@@ -20,8 +24,9 @@ void optimize(Graph& graph) {
            FERRULE_RULE(fold_pad), FERRULE_RULE(fold_scale_and_shift)});
 
   // Last, since these hide what the rules above look for.
-  rewrite(graph, {identity, merge, FERRULE_RULE(matmul_to_conv), FERRULE_RULE(tabulate),
-                  FERRULE_RULE(hoist_pointwise)});
+  rewrite(graph,
+          {identity, merge, FERRULE_RULE(matmul_to_conv), FERRULE_RULE(conv_transpose_to_conv),
+           FERRULE_RULE(tabulate), FERRULE_RULE(hoist_pointwise)});
 }
 
 }  // namespace ferrule

@@ -88,6 +88,7 @@ Tensor make_table(const Patch& patch, const Region& region) {
 
 Outcome absorb_dequantize(Patch& patch) {
   const Node& root = patch.root();
+  if (root.op.as<Bitcast>()) return {};
   if (root.moved_inputs() > 0) return sink_dequantize(patch);
   std::vector<NodeId> inputs = root.inputs;
   std::vector<NodeId> replaced{patch.id()};

@@ -18,8 +18,9 @@ Outcome merge_movements(Patch& patch);
 Outcome rejoin_slices(Patch& patch);
 /// Gather(x, one index) -> Reshape(Slice(x)).
 Outcome gather_to_slice(Patch& patch);
-/// f(Reshape(x)) -> Reshape(f(x)), and likewise for Concat and nearest Resize, for a pointwise f of
-/// one input that does not widen it. That brings f next to an operator that can absorb it.
+/// f(Reshape(x)) -> Reshape(f(x)), and likewise for Transpose, Concat, a Slice of most of x and
+/// nearest Resize, for a pointwise f of one input that does not widen it. That brings f next to an
+/// operator that can absorb it.
 Outcome hoist_pointwise(Patch& patch);
 
 // transposes.cc
@@ -46,8 +47,30 @@ Outcome simplify_constant_operand(Patch& patch);
 Outcome merge_clamps(Patch& patch);
 /// x * sigmoid(x) -> SiLU; x * hard_sigmoid(x), also spelled out with ReLU6 -> HardSwish.
 Outcome recognize_gate(Patch& patch);
-/// HardSwish(x) * 6 / 6, as recognize_gate leaves x * relu6(x + 3) / 6 -> HardSwish(x).
+/// HardSwish(x) * 6 / 6, as recognize_gate leaves x * relu6(x + 3) / 6 -> HardSwish(x); likewise
+/// GELU.
 Outcome cancel_gate_gain(Patch& patch);
+
+// gelu.cc
+
+/// x * (1 + erf(x / sqrt(2))), or its approximation by tanh, however it is factored -> GELU.
+Outcome recognize_gelu(Patch& patch);
+
+// normalization.cc
+
+/// d / sqrt(mean(d * d) + c), where d is x - mean(x) or anything else -> Normalize.
+Outcome recognize_normalization(Patch& patch);
+
+// attention.cc
+
+/// MatMul(Softmax(MatMul(q, k) * c + mask), v) in float32 -> Attention.
+Outcome recognize_attention(Patch& patch);
+
+// conv_transpose.cc
+
+/// ConvTranspose -> a Conv with output channels for each phase of the stride, which then move from
+/// the depth into space.
+Outcome conv_transpose_to_conv(Patch& patch);
 
 // convolution.cc
 
@@ -55,7 +78,7 @@ Outcome cancel_gate_gain(Patch& patch);
 Outcome fold_pad(Patch& patch);
 /// Conv(x) times, over or plus a constant for each channel, as in batch norm; likewise MatMul.
 Outcome fold_scale_and_shift(Patch& patch);
-/// MatMul(x, c) -> a pointwise Conv.
+/// MatMul(x, c) -> a pointwise Conv, with a group for each matrix of c.
 Outcome matmul_to_conv(Patch& patch);
 
 // fusion.cc

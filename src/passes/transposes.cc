@@ -23,7 +23,16 @@ Op before_transpose(const Op& op, const Axes& permutation) {
   if (const auto* reduce = op.as<Reduce>()) {
     return Reduce{reduce->kind, permuted(permutation, reduce->axes)};
   }
+  if (const auto* top = op.as<TopK>()) {
+    return TopK{permutation[top->axis], top->count, top->smallest, top->prefer_last};
+  }
   return {};
+}
+
+/// Whether transposing it would only change its shape, as for a scale that is computed at run time.
+bool is_vector(const TensorType& type) {
+  return std::ranges::count(type.shape, 1) + 1 >= std::ssize(type.shape) &&
+         !type.quant().per_channel();
 }
 
 }  // namespace
@@ -37,22 +46,26 @@ Outcome sink_transpose(Patch& patch) {
   const size_t rank = root.type.rank();
   const Op op = permutation.size() == rank ? before_transpose(root.op, permutation) : Op{};
   if (!op) return {};
-  for (const NodeId input : root.inputs) {
+  const auto is_alike = [&](NodeId input) {
     const auto* transpose = patch.as<Transpose>(input);
-    if (!patch[input].constant && (!transpose || transpose->permutation != permutation)) {
-      return Decline{"its inputs are in different layouts"};
-    }
+    return transpose && transpose->permutation == permutation;
+  };
+  for (const NodeId input : root.inputs) {
+    const bool adapts = patch[input].constant || (is_pointwise(op) && is_vector(patch[input].type));
+    if (!adapts && !is_alike(input)) return Decline{"its inputs are in different layouts"};
   }
 
   Builder& builder = patch.replacing({patch.id()});
   std::vector<NodeId> inputs;
   for (const NodeId input : root.inputs) {
-    if (patch[input].constant) {
-      const NodeId full_rank = builder.reshape(input, with_rank(patch.shape(input), rank));
-      inputs.push_back(builder.transpose(full_rank, inverse(permutation)));
-    } else {
+    const Shape full_rank = with_rank(patch.shape(input), rank);
+    if (is_alike(input)) {
       if (input != *found) patch.fold(input);
       inputs.push_back(patch[input].inputs[0]);
+    } else if (patch[input].constant) {
+      inputs.push_back(builder.transpose(builder.reshape(input, full_rank), inverse(permutation)));
+    } else {
+      inputs.push_back(builder.reshape(input, permuted(full_rank, inverse(permutation))));
     }
   }
   const NodeId result = builder.add(op, inputs, root.type.element);

@@ -8,6 +8,7 @@
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
+#include "ops/reduce.h"
 
 namespace ferrule::testing {
 namespace {
@@ -96,11 +97,11 @@ TEST_F(Planning, EveryLayerGetsOneRowWithItsState) {
 
 TEST_F(Planning, AReferenceKernelIsReportedWithItsReason) {
   const NodeId x = conv(model.input({1, 4, 4, 3}), 5);
-  kernels(model.add(Binary{BinaryKind::kPow}, {x, model.scalar(3)}));
+  kernels(model.add(Reduce{ReduceKind::kProduct, {3}}, {x}));
   const Placement placement =
       place_layers(graph.layers, "cpu", steps, std::vector(steps.size(), 1.0));
   EXPECT_EQ(placement.layers[1].backend, "reference");
-  EXPECT_THAT(placement.layers[1].reason, HasSubstr("no fast kernel for pow"));
+  EXPECT_THAT(placement.layers[1].reason, HasSubstr("no fast kernel for Reduce"));
   EXPECT_EQ(placement.reference_ms, 1);
   EXPECT_TRUE(agrees(run(*make_cpu_backend(), graph, model.inputs()).outputs[0],
                      run_reference(graph, model.inputs()).outputs[0], 0));

@@ -1,11 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc lowering/*.cc steps/*.cc)
 ferrule_module(cpu
-  SOURCES cpu_backend.cc isa.cc loop_nest.cc lower.cc native_bytes.cc planner.cc storage.cc
-          support.cc view.cc
-          steps/axis_step.cc steps/chain_step.cc steps/conv_input.cc steps/conv_step.cc
-          steps/copy_step.cc
-          steps/epilogue.cc steps/matmul_step.cc steps/resize_step.cc steps/stage_program.cc
-          steps/views.cc steps/weights.cc steps/window_step.cc
+  SOURCES ${sources}
   USES passes reference runtime)
-# Packing is most of the time that a load takes, and GCC vectorizes it only at this level.
-set_source_files_properties(steps/weights.cc PROPERTIES COMPILE_OPTIONS -O3)
+# GCC vectorizes these plain loops only at this level. Packing is most of the time that a load takes.
+set_source_files_properties(steps/integer_stages.cc steps/weights.cc PROPERTIES COMPILE_OPTIONS -O3)
 add_subdirectory(kernels)

@@ -17,6 +17,9 @@ void plan_node(Planner& planner) {
   }
   const Op& op = node.op;
   if (const auto* conv = op.as<FusedConv>()) {
+    if (conv->conv_result.dtype != planner.input_node(0).type.dtype()) {
+      return plan_wide_conv(planner, *conv);
+    }
     const int64_t groups = conv->conv.groups;
     const bool depthwise =
         groups > 1 && groups == node.type.shape[3] && groups == planner.input_node(0).type.shape[3];
@@ -27,7 +30,14 @@ void plan_node(Planner& planner) {
   if (const auto* resize = op.as<Resize>()) return plan_resize(planner, *resize);
   if (const auto* reduce = op.as<Reduce>()) return plan_reduce(planner, *reduce);
   if (const auto* softmax = op.as<Softmax>()) return plan_softmax(planner, *softmax);
+  if (const auto* normalize = op.as<Normalize>()) return plan_normalize(planner, *normalize);
+  if (const auto* top = op.as<TopK>()) return plan_top_k(planner, *top);
+  if (const auto* attention = op.as<Attention>()) return plan_attention(planner, *attention);
   if (op.as<MatMul>()) return plan_matmul(planner);
+  if (op.as<Select>()) return plan_select(planner);
+  if (const auto* gather = op.as<Gather>()) return plan_gather(planner, *gather);
+  if (const auto* offsets = op.as<AxisOffsets>()) return plan_offsets(planner, *offsets);
+  if (const auto* offsets = op.as<CoordinateOffsets>()) return plan_offsets(planner, *offsets);
 
   if (const auto* concat = op.as<Concat>()) return plan_concat(planner, *concat);
   if (const auto* slice = op.as<Slice>()) return plan_slice(planner, *slice);

@@ -28,6 +28,8 @@ inline constexpr int64_t kWord = 4;
 /// The bound on an integer sum and on its bias, so that together they fit 32 bits.
 inline constexpr int64_t kMaxSum = (int64_t{1} << 30) - 1;
 inline constexpr int64_t kScratchSlack = 128;
+/// Floats count this far exactly, and it leaves a byte of a word free.
+inline constexpr int64_t kMaxRanked = int64_t{1} << 24;
 /// Output rows that a window kernel does best in multiples of.
 inline constexpr int kWindowRows = 7;
 
@@ -59,7 +61,8 @@ struct PackArgs {
 };
 
 /// Turns a sum into an output, by output channel: `sum + bias` for floats, and for bytes
-/// `round((sum + initial) * scale + bias) + zero`; then clamps. Arrays are padded to whole panels.
+/// `round((sum + initial) * scale + bias) + zero`; then clamps. Integer outputs are just
+/// `sum + initial`. Arrays are padded to whole panels.
 struct Finish {
   const float* bias = nullptr;
   const float* scale = nullptr;
@@ -99,6 +102,23 @@ struct GemmArgs {
   Rows upcoming;
 };
 
+/// Turns the sums of digits into floats: the total of `factors[t]` times term t, which is exact,
+/// plus `whole_bias`, is finished as `total * scale + bias`. Terms are read in whole vectors.
+struct JoinArgs {
+  Rows sums;  ///< The planes of the first term.
+  int64_t term_stride = 0;
+  const double* factors = nullptr;
+  int64_t terms = 0;
+  const double* whole_bias = nullptr;
+  const double* scale = nullptr;
+  const double* bias = nullptr;
+  float low = 0;
+  float high = 0;
+  Rows output;  ///< Planes.
+  int64_t planes = 0;
+  int64_t pixels = 0;
+};
+
 /// Four neighbouring taps, starting at `offset`, for each of the four channels of a plane.
 struct TapGroup {
   int8_t weights[16];  ///< [channel][tap].
@@ -126,7 +146,7 @@ struct WindowArgs {
   int64_t width = 0;
 };
 
-/// An operand whose rows are contiguous, or, with `repeat` set, repeat their first 1 or 4 bytes.
+/// An operand whose rows are contiguous, or, with `repeat` set, repeat that many first bytes.
 struct Operand {
   Rows rows;
   int64_t repeat = 0;
@@ -142,7 +162,12 @@ struct StageConstants {
   float product = 0;
   float a_scale = 0;
   float b_scale = 0;
-  int16_t zero = 0;
+  int32_t zero = 0;
+  /// For the kernels that take any integers.
+  DType a_type{};
+  DType b_type{};
+  DType result_type{};
+  BinaryKind kind{};
   uint8_t table[256] = {};
 };
 
@@ -154,6 +179,16 @@ struct StageArgs {
   int64_t rows = 0;
   int64_t count = 0;
   const StageConstants* constants = nullptr;
+};
+
+/// One run of `condition ? a : b`, for elements of `size` bytes. Each operand has one row.
+struct SelectArgs {
+  Operand a;
+  Operand b;
+  Operand condition;
+  std::byte* output = nullptr;
+  int64_t count = 0;
+  int64_t size = 0;
 };
 
 /// A count, with the strides of an input and an output.
@@ -181,6 +216,8 @@ struct AxisArgs {
   Extent along;
   Extent across;
   float scale = 1;  ///< Of the input for a softmax, and of the output for a reduction.
+  float epsilon = 0;
+  int64_t channels = 0;  ///< Instead of floats, planes of bytes with this many channels.
 };
 
 /// One output row of words: the input row at `columns`, or a blend of two rows and two columns.
@@ -193,6 +230,10 @@ struct ResizeArgs {
   int64_t input_width = 0;
   std::byte* output = nullptr;
   int64_t width = 0;
+  /// A blend of bytes becomes `round(blend * scale + bias) + zero`.
+  float scale = 1;
+  float bias = 0;
+  int16_t zero = 0;
 };
 
 /// The four weights that one dot-product step multiplies exactly, whatever the activations.
@@ -223,27 +264,45 @@ struct Kernels {
   /// For too few pixels to fill a vector: these put output channels in the lanes instead.
   GemmKernel gemv_f32;
   GemmKernel gemv_i8;
+  /// These two multiply bytes too, but give each channel's 32-bit sums a plane.
+  GemmKernel gemm_i32;
+  GemmKernel gemv_i32;
+  Kernel<JoinArgs> join_digits;
   Kernel<WindowArgs> depthwise_f32;
   Kernel<WindowArgs> depthwise_i8;
   Kernel<WindowArgs> max_pool_f32;
   Kernel<WindowArgs> max_pool_i8;
   Kernel<ResizeArgs> resize_nearest;
-  Kernel<ResizeArgs> resize_linear;
+  Kernel<ResizeArgs> resize_linear_f32;
+  Kernel<ResizeArgs> resize_linear_i8;
   Kernel<AxisArgs> softmax;
   Kernel<AxisArgs> reduce_sum;
   Kernel<AxisArgs> reduce_max;
   Kernel<AxisArgs> reduce_min;
+  Kernel<AxisArgs> normalize;
+  Kernel<AxisArgs> normalize_rms;
+  /// The int32 index of the first best element, of at most kMaxRanked.
+  Kernel<AxisArgs> arg_max;
+  Kernel<AxisArgs> arg_min;
   Kernel<CopyArgs> copy;
+  Kernel<SelectArgs> select;
 
   Kernel<StageArgs> (*unary_f32)(UnaryKind);
-  Kernel<StageArgs> (*binary_f32)(BinaryKind);  ///< Gives null for kPow.
+  Kernel<StageArgs> (*binary_f32)(BinaryKind);  ///< Comparisons give 0 or 1.
   Kernel<StageArgs> sum_i8;
   Kernel<StageArgs> product_i8;
+  Kernel<StageArgs> sum_i16;
+  Kernel<StageArgs> product_i16;
   Kernel<StageArgs> min_i8;
   Kernel<StageArgs> max_i8;
   Kernel<StageArgs> lookup;
-  Kernel<StageArgs> quantize;
-  Kernel<StageArgs> dequantize;
+  /// Between floats and integers of up to 16 bits. The last two also take int32 and bool.
+  Kernel<StageArgs> (*quantize)(DType);
+  Kernel<StageArgs> (*truncate)(DType);
+  Kernel<StageArgs> (*dequantize)(DType);
+  /// A byte of each 16-bit element, after flipping the bits that are set in `zero`.
+  Kernel<StageArgs> high_digit;
+  Kernel<StageArgs> low_digit;
   Kernel<StageArgs> to_half;
   Kernel<StageArgs> from_half;
 };

@@ -44,7 +44,7 @@ void use_native_bytes(Graph& graph) {
   for (NodeId id = 0; id < std::ssize(original); ++id) {
     Node& node = graph.nodes[id];
     if (!node.op) continue;
-    const bool raw = node.op.as<Reinterpret>() || node.op.as<Lookup>();
+    const bool raw = node.op.as<Reinterpret>() || node.op.as<Lookup>() || node.op.as<Bitcast>();
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const bool is_weight = graph[node.inputs[i]].constant && i >= node.op.moved_inputs();
       if (!is_weight) node.inputs[i] = in_form(node.inputs[i], !raw, node.layers);

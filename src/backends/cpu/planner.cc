@@ -1,7 +1,6 @@
 #include "backends/cpu/planner.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "backends/cpu/steps/copy_step.h"
@@ -28,14 +27,9 @@ Planner::Planner(const Graph& graph, const Kernels& kernels, Plan& plan)
   }
 }
 
-View Planner::input_as(size_t index, const Layout& layout) {
-  const NodeId id = node().inputs[index];
-  for (auto [copy, end] = copies_.equal_range(id); copy != end; ++copy) {
-    if (copy->second.first == layout) return copy->second.second;
-  }
-  View copy = rearranged(view(id), layout);
-  copies_.insert({id, {layout, copy}});
-  return copy;
+View Planner::dense_input(size_t index) {
+  const View view = input(index);
+  return view.is_dense() ? view : rearranged(view, Layout::dense(view.shape.size()));
 }
 
 View Planner::input_planes(size_t index) {
@@ -46,6 +40,15 @@ View Planner::input_planes(size_t index) {
 }
 
 View Planner::rearranged(const View& from, const Layout& layout) {
+  const std::pair start(from.buffer, from.offset);
+  for (auto [entry, end] = copies_.equal_range(start); entry != end; ++entry) {
+    const Copy& earlier = entry->second;
+    if (earlier.layout == layout && earlier.original.same_elements(from)) return earlier.view;
+  }
+  return copies_.insert({start, {from, layout, copied(from, layout)}})->second.view;
+}
+
+View Planner::copied(const View& from, const Layout& layout) {
   const auto source = constants_.find(from.buffer);
   if (source == constants_.end()) {
     View to = storage_.temporary(from.shape, from.element_size, layout);
@@ -69,24 +72,23 @@ View Planner::allocate_planes() {
 
 void Planner::add_step(std::unique_ptr<Step> step, std::string kernel, const View& output,
                        const std::vector<View>& inputs) {
-  std::vector<BufferId> uses{output.buffer};
-  for (const View& input : inputs) uses.push_back(input.buffer);
-  plan_.add_step(std::move(step), describe(std::move(kernel), output), uses);
+  append(std::move(step), std::move(kernel), output, inputs, only_converts(node().op));
+}
+
+void Planner::add_helper(std::unique_ptr<Step> step, std::string kernel, const View& output,
+                         const std::vector<View>& inputs) {
+  append(std::move(step), std::move(kernel), output, inputs, true);
 }
 
 void Planner::copy(const View& from, const View& to) {
   if (from.same_elements(to) || element_count(from.shape) == 0) return;
-  StepInfo info = describe("copy", to);
-  info.auxiliary = true;
-  plan_.add_step(std::make_unique<CopyStep>(kernels_, from, to), std::move(info),
-                 std::array{from.buffer, to.buffer});
+  add_helper(std::make_unique<CopyStep>(kernels_, from, to), "copy", to, {from});
 }
 
 void Planner::fall_back(std::string reason) {
   std::vector<DenseLocation> inputs;
   for (size_t i = 0; i < node().inputs.size(); ++i) {
-    View dense = input(i);
-    if (!dense.is_dense()) dense = input_as(i, Layout::dense(dense.shape.size()));
+    const View dense = dense_input(i);
     inputs.push_back({dense.buffer, dense.offset});
   }
   const View output = allocate(Layout::dense(node().type.rank()), node().type.bytes());
@@ -114,12 +116,17 @@ View Planner::constant(const Tensor& tensor, View view) {
   return view;
 }
 
-StepInfo Planner::describe(std::string kernel, const View& output) const {
-  return {.backend = "cpu",
-          .kernel = std::move(kernel),
-          .layout = to_string(output),
-          .layers = node().layers,
-          .auxiliary = only_converts(node().op)};
+void Planner::append(std::unique_ptr<Step> step, std::string kernel, const View& output,
+                     const std::vector<View>& inputs, bool auxiliary) {
+  std::vector<BufferId> uses{output.buffer};
+  for (const View& input : inputs) uses.push_back(input.buffer);
+  plan_.add_step(std::move(step),
+                 {.backend = "cpu",
+                  .kernel = std::move(kernel),
+                  .layout = to_string(output),
+                  .layers = node().layers,
+                  .auxiliary = auxiliary},
+                 uses);
 }
 
 }  // namespace ferrule::cpu

@@ -33,11 +33,12 @@ class Planner {
 
   /// An input, however it happens to lie.
   View input(size_t index) { return view(node().inputs[index]); }
-  /// A copy of an input in `layout`, which later users share.
-  View input_as(size_t index, const Layout& layout);
+  View input_as(size_t index, const Layout& layout) { return rearranged(input(index), layout); }
+  View dense_input(size_t index);
   /// An image whose rows are adjoining words.
   View input_planes(size_t index);
-  /// A copy of `from` in `layout`. Constants are copied now, and all else by a step.
+  /// A copy of `from` in `layout`, which later users share. Constants are copied now, and all else
+  /// by a step.
   View rearranged(const View& from, const Layout& layout);
 
   bool is_constant(const View& view) const { return constants_.contains(view.buffer); }
@@ -51,6 +52,9 @@ class Planner {
 
   void add_step(std::unique_ptr<Step> step, std::string kernel, const View& output,
                 const std::vector<View>& inputs);
+  /// Likewise, for a step that only prepares the input of the node's own.
+  void add_helper(std::unique_ptr<Step> step, std::string kernel, const View& output,
+                  const std::vector<View>& inputs);
   /// Adds a step that copies, unless the elements are in place already.
   void copy(const View& from, const View& to);
   /// Computes the node on the reference kernel.
@@ -59,9 +63,17 @@ class Planner {
   void deliver_outputs();
 
  private:
+  struct Copy {
+    View original;
+    Layout layout;
+    View view;
+  };
+
   View view(NodeId id);
   View constant(const Tensor& tensor, View view);
-  StepInfo describe(std::string kernel, const View& output) const;
+  View copied(const View& from, const Layout& layout);
+  void append(std::unique_ptr<Step> step, std::string kernel, const View& output,
+              const std::vector<View>& inputs, bool auxiliary);
 
   const Graph& graph_;
   const Kernels& kernels_;
@@ -69,7 +81,7 @@ class Planner {
   Storage storage_;
   NodeId current_ = 0;
   std::map<NodeId, View> views_;
-  std::multimap<NodeId, std::pair<Layout, View>> copies_;
+  std::multimap<std::pair<BufferId, int64_t>, Copy> copies_;  ///< By where the original starts.
   std::map<BufferId, std::byte*> constants_;
 };
 

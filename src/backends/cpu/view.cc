@@ -53,8 +53,9 @@ int64_t spaced(int64_t bytes) { return (ceil_div(bytes, kCacheLine) | 1) * kCach
 
 Layout Layout::planes(DType dtype) {
   constexpr int kChannels = 3;
-  return {
-      {0, kChannels, 1, 2}, is_byte(dtype) ? Blocking{kChannels, kWord} : Blocking{}, kChannels};
+  return {{0, kChannels, 1, 2},
+          size_of(dtype) == 1 ? Blocking{kChannels, kWord} : Blocking{},
+          kChannels};
 }
 
 Layout Layout::transposed(const Axes& permutation) const {
@@ -121,9 +122,13 @@ bool View::is_dense() const {
          contiguous_bytes(identity_axes(shape.size())) == element_count(shape) * element_size;
 }
 
+bool View::forwards() const {
+  return std::ranges::all_of(long_axes(shape), [&](int axis) { return strides[axis] > 0; });
+}
+
 bool View::same_elements(const View& other) const {
   return buffer == other.buffer && offset == other.offset && shape == other.shape &&
-         blocking == other.blocking &&
+         element_size == other.element_size && blocking == other.blocking &&
          permuted(strides, long_axes(shape)) == permuted(other.strides, long_axes(shape));
 }
 

@@ -64,6 +64,8 @@ struct View {
   /// How many bytes adjoin from the first on, when the axes are taken in `order`.
   int64_t contiguous_bytes(const Axes& order) const;
   bool is_dense() const;
+  /// Whether no axis is reversed or repeated.
+  bool forwards() const;
   bool same_elements(const View& other) const;
 
   View transposed(const Axes& permutation) const;

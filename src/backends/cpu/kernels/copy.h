@@ -24,8 +24,17 @@ HWY_INLINE void for_each_block(int64_t count, int64_t block, Body body) {
 inline bool copy_runs(const CopyArgs args) {
   if (args.columns.input != args.size || args.columns.output != args.size) return false;
   const int64_t bytes = args.columns.count * args.size;
+  // A call costs more than a short run does.
+  constexpr int64_t kShort = 16;
+  const bool inlined = bytes >= kShort && bytes <= 4 * kShort;
   for (int64_t row = 0; row < args.rows.count; ++row) {
-    std::memcpy(target(args, row, 0), source(args, row, 0), bytes);
+    std::byte* to = target(args, row, 0);
+    const std::byte* from = source(args, row, 0);
+    if (inlined) {
+      for_each_block(bytes, kShort, [&](int64_t i) { std::memcpy(to + i, from + i, kShort); });
+    } else {
+      std::memcpy(to, from, bytes);
+    }
   }
   return true;
 }

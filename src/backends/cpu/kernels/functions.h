@@ -2,6 +2,8 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include <cmath>
+
 #include "backends/cpu/kernels/simd.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -52,6 +54,63 @@ HWY_INLINE F32 error_function(F32 x) {
   return hn::IfThenElse(square < splat(0.0625F), near, far);
 }
 
+/// x times the normal distribution, whose tail's logarithm a polynomial follows within 3e-5.
+HWY_INLINE F32 gelu(F32 x) {
+  const F32 t = hn::Abs(x);
+  const F32 tail =
+      quick_exp(polynomial(t, -0.693144184F, -0.797977677F, -0.317821651F, -0.0373463946F,
+                           0.00586146978F, -6.33910427e-4F, 4.10659549e-5F, -1.18057239e-6F));
+  // Beyond the range that it was fitted on, the polynomial only falls.
+  return x * hn::IfThenElse(x < hn::Zero(kF32), tail, splat(1) - tail);
+}
+
+/// For the rare functions, which the C library computes a lane at a time.
+HWY_NOINLINE inline F32 by_lanes(float (*function)(float), F32 x) {
+  float lanes[kLanes];
+  hn::StoreU(x, kF32, lanes);
+  for (float& lane : lanes) lane = function(lane);
+  return hn::LoadU(kF32, lanes);
+}
+
+HWY_NOINLINE inline F32 by_lanes(float (*function)(float, float), F32 a, F32 b) {
+  float first[kLanes];
+  float second[kLanes];
+  hn::StoreU(a, kF32, first);
+  hn::StoreU(b, kF32, second);
+  for (int i = 0; i < kLanes; ++i) first[i] = function(first[i], second[i]);
+  return hn::LoadU(kF32, first);
+}
+
+/// `quick(x)` in the lanes that lie between `low` and `high`, and `exact(x)` in any others.
+template <class Quick>
+HWY_INLINE F32 between(float low, float high, F32 x, Quick quick, float (*exact)(float)) {
+  const auto inside = hn::And(x > splat(low), x < splat(high));
+  const F32 result = quick(hn::IfThenElseZero(inside, x));
+  return hn::AllTrue(kF32, inside) ? result : hn::IfThenElse(inside, result, by_lanes(exact, x));
+}
+
+HWY_INLINE F32 log_one_plus(F32 x) {
+  return between(
+      -0.999F, 1e30F, x, [](F32 v) HWY_ATTR { return hn::Log1p(kF32, v); }, ::log1pf);
+}
+
+HWY_INLINE F32 largest_of(F32 a, F32 b) {
+  return hn::IfThenElse(hn::Or(hn::IsNaN(a), hn::IsNaN(b)), a + b, hn::Max(a, b));
+}
+
+HWY_INLINE F32 log_add_exp(F32 a, F32 b) {
+  // Equal infinities have no difference.
+  const F32 distance = hn::IfThenZeroElse(a == b, hn::Abs(a - b));
+  return largest_of(a, b) + log_one_plus(quick_exp(hn::Neg(distance)));
+}
+
+HWY_INLINE F32 floor_mod(F32 a, F32 b) {
+  const F32 zero = hn::Zero(kF32);
+  const F32 rest = by_lanes(::fmodf, a, b);
+  const F32 moved = hn::IfThenElse(hn::Xor(rest < zero, b < zero), rest + b, rest);
+  return hn::IfThenElse(rest == zero, hn::CopySign(zero, b), moved);
+}
+
 template <UnaryKind kKind>
 HWY_INLINE F32 apply(F32 x, F32 alpha, F32 beta) {
   const F32 zero = hn::Zero(kF32);
@@ -75,12 +134,37 @@ HWY_INLINE F32 apply(F32 x, F32 alpha, F32 beta) {
     case UnaryKind::kAbs: return hn::Abs(x);
     case UnaryKind::kFloor: return hn::Floor(x);
     case UnaryKind::kCeil: return hn::Ceil(x);
+    case UnaryKind::kGelu: return gelu(x);
+    case UnaryKind::kGeluTanh:
+      return x / (one + quick_exp(x * polynomial(x * x, -1.595769122F, -0.0713548163F)));
+    case UnaryKind::kRound: return hn::Round(x);
+    case UnaryKind::kSign: return hn::IfThenElse(hn::Abs(x) > zero, hn::CopySign(one, x), x);
+    case UnaryKind::kSin:
+      return between(
+          -3e4F, 3e4F, x, [](F32 v) HWY_ATTR { return hn::Sin(kF32, v); }, ::sinf);
+    case UnaryKind::kCos:
+      return between(
+          -3e4F, 3e4F, x, [](F32 v) HWY_ATTR { return hn::Cos(kF32, v); }, ::cosf);
+    case UnaryKind::kTan: return by_lanes(::tanf, x);
+    case UnaryKind::kAsin: return by_lanes(::asinf, x);
+    case UnaryKind::kAcos: return by_lanes(::acosf, x);
+    case UnaryKind::kAtan: return by_lanes(::atanf, x);
+    case UnaryKind::kSinh: return by_lanes(::sinhf, x);
+    case UnaryKind::kCosh: return by_lanes(::coshf, x);
+    case UnaryKind::kAsinh: return by_lanes(::asinhf, x);
+    case UnaryKind::kAcosh: return by_lanes(::acoshf, x);
+    case UnaryKind::kAtanh: return by_lanes(::atanhf, x);
+    case UnaryKind::kLog1p: return log_one_plus(x);
+    case UnaryKind::kExpm1:
+      return between(
+          -80, 80, x, [](F32 v) HWY_ATTR { return hn::Expm1(kF32, v); }, ::expm1f);
   }
   return x;
 }
 
 template <BinaryKind kKind>
 HWY_INLINE F32 apply(F32 a, F32 b) {
+  const F32 one = splat(1);
   switch (kKind) {
     case BinaryKind::kAdd: return a + b;
     case BinaryKind::kSub: return a - b;
@@ -88,12 +172,22 @@ HWY_INLINE F32 apply(F32 a, F32 b) {
     case BinaryKind::kDiv: return a / b;
     case BinaryKind::kMin:
       return hn::IfThenElse(hn::Or(hn::IsNaN(a), hn::IsNaN(b)), a + b, hn::Min(a, b));
-    case BinaryKind::kMax:
-      return hn::IfThenElse(hn::Or(hn::IsNaN(a), hn::IsNaN(b)), a + b, hn::Max(a, b));
+    case BinaryKind::kMax: return largest_of(a, b);
     case BinaryKind::kPrelu: return hn::IfThenElse(a < hn::Zero(kF32), a * b, a);
-    case BinaryKind::kPow: break;
+    case BinaryKind::kPow: return by_lanes(::powf, a, b);
+    case BinaryKind::kFloorDiv: return hn::Floor(a / b);
+    case BinaryKind::kFloorMod: return floor_mod(a, b);
+    case BinaryKind::kRemainder: return by_lanes(::fmodf, a, b);
+    case BinaryKind::kAtan2: return by_lanes(::atan2f, a, b);
+    case BinaryKind::kLogAddExp: return log_add_exp(a, b);
+    case BinaryKind::kEqual: return hn::IfThenElseZero(a == b, one);
+    case BinaryKind::kNotEqual: return hn::IfThenZeroElse(a == b, one);
+    case BinaryKind::kLess: return hn::IfThenElseZero(a < b, one);
+    case BinaryKind::kLessEqual: return hn::IfThenElseZero(a <= b, one);
+    case BinaryKind::kGreater: return hn::IfThenElseZero(a > b, one);
+    case BinaryKind::kGreaterEqual: return hn::IfThenElseZero(a >= b, one);
+    default: return a;  // Bitwise: no floats.
   }
-  return a;
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

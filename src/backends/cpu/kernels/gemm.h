@@ -46,6 +46,15 @@ struct ByteMath {
   }
 };
 
+/// The same sums, left as they are.
+struct SumMath : ByteMath {
+  static constexpr int kChannels = 1;
+
+  static HWY_INLINE I32 output(const Sum* sums, const Finish& /*finish*/, int /*channel*/) {
+    return sums[0];
+  }
+};
+
 /// Walks along the pixels of a GEMM, a vector at a time.
 struct PixelCursor {
   const std::byte* input;
@@ -101,7 +110,7 @@ HWY_INLINE void gemm_tile(const GemmArgs& args, PixelCursor& cursor) {
     weights += kPanel * kWord;
   } while (++offset != end);
 
-  if (Math::kChannels > 1 && args.corrections != nullptr) {
+  if (!hwy::IsSame<Math, FloatMath>() && args.corrections != nullptr) {
     FERRULE_UNROLL
     for (int o = 0; o < kOutputs; ++o) {
       for (int32_t i = args.correction_bounds[o]; i < args.correction_bounds[o + 1]; ++i) {

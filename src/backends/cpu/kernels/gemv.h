@@ -21,6 +21,15 @@ HWY_INLINE void gemv_sums(const GemmArgs& args, const std::byte* input, Sum* sum
   }
 }
 
+/// Writes the channels of a panel, one word each, to their planes.
+HWY_INLINE void scatter(const void* words, const GemmArgs& args, int64_t pixel) {
+  const Rows output = args.output;
+  for (int64_t plane = 0, planes = args.planes; plane < planes; ++plane) {
+    std::memcpy(output.data + plane * output.stride + pixel * kWord,
+                static_cast<const std::byte*>(words) + plane * kWord, kWord);
+  }
+}
+
 inline void gemv_f32(const GemmArgs& args) {
   for (int64_t pixel = 0; pixel < args.pixels; ++pixel) {
     F32 sums[4] = {hn::Zero(kF32), hn::Zero(kF32), hn::Zero(kF32), hn::Zero(kF32)};
@@ -33,10 +42,7 @@ inline void gemv_f32(const GemmArgs& args) {
       const F32 bias = load(kF32, args.finish.bias + v * kLanes);
       store(finish_floats(sums[v], bias, args.finish), kF32, results + v * kLanes);
     }
-    const Rows output = args.output;
-    for (int64_t plane = 0, planes = args.planes; plane < planes; ++plane) {
-      std::memcpy(output.data + plane * output.stride + pixel * kWord, &results[plane], kWord);
-    }
+    scatter(results, args, pixel);
   }
 }
 
@@ -53,17 +59,32 @@ HWY_INLINE void start_gemv(const GemmArgs& args, const std::byte* input, int32_t
   }
 }
 
+HWY_INLINE void byte_sums(const GemmArgs& args, const std::byte* input, I32* sums) {
+  int32_t initial[kGemvPanel];
+  start_gemv(args, input, initial);
+  FERRULE_UNROLL
+  for (int64_t v = 0; v < 4; ++v) sums[v] = load(kI32, initial + v * kLanes);
+  gemv_sums(args, input, sums, [](I32 sum, I32 x, I32 weights) HWY_ATTR {
+    return dot(sum, hn::BitCast(kBytes, x), weights);
+  });
+}
+
+inline void gemv_i32(const GemmArgs& args) {
+  for (int64_t pixel = 0; pixel < args.pixels; ++pixel) {
+    I32 sums[4];
+    byte_sums(args, args.input + pixel * kWord, sums);
+    int32_t words[kGemvPanel];
+    FERRULE_UNROLL
+    for (int64_t v = 0; v < 4; ++v) store(sums[v], kI32, words + v * kLanes);
+    scatter(words, args, pixel);
+  }
+}
+
 inline void gemv_i8(const GemmArgs& args) {
   for (int64_t pixel = 0; pixel < args.pixels; ++pixel) {
-    int32_t words[kGemvPanel];
-    start_gemv(args, args.input + pixel * kWord, words);
     I32 sums[4];
-    FERRULE_UNROLL
-    for (int64_t v = 0; v < 4; ++v) sums[v] = load(kI32, words + v * kLanes);
-    gemv_sums(args, args.input + pixel * kWord, sums, [](I32 sum, I32 x, I32 weights) HWY_ATTR {
-      return dot(sum, hn::BitCast(kBytes, x), weights);
-    });
-
+    byte_sums(args, args.input + pixel * kWord, sums);
+    int32_t words[kGemvPanel];
     const auto at = [&](int64_t v) HWY_ATTR {
       return requantize(sums[v], load(kF32, args.finish.scale + v * kLanes),
                         load(kF32, args.finish.bias + v * kLanes));

@@ -2,7 +2,6 @@
 
 #include "backends/cpu/kernels/functions.h"
 #include "backends/cpu/kernels/lookup_table.h"
-#include "graph/half.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferrule::cpu::FERRULE_ISA {
@@ -13,6 +12,11 @@ class RowReader {
   HWY_INLINE RowReader(const Operand& operand, int64_t row)
       : data_(operand.rows.data + row * operand.rows.stride), repeats_(operand.repeat != 0) {
     if (operand.repeat == 1) repeated_ = hn::Set(kU8, static_cast<uint8_t>(*data_));
+    if (operand.repeat == 2) {
+      uint16_t bits = 0;
+      std::memcpy(&bits, data_, sizeof bits);
+      repeated_ = hn::BitCast(kU8, hn::Set(hn::ScalableTag<uint16_t>(), bits));
+    }
     if (operand.repeat == kWord) repeated_ = hn::BitCast(kU8, hn::Set(kI32, read_word(data_)));
   }
 
@@ -68,16 +72,15 @@ void binary(const StageArgs& args) {
 }
 
 /// Picks the instance of `unary` for `kind`, among those from `kKind` down.
-template <int kKind = static_cast<int>(UnaryKind::kCeil)>
+template <int kKind = static_cast<int>(UnaryKind::kExpm1)>
 Kernel<StageArgs> find_unary(UnaryKind kind) {
   if (kind == static_cast<UnaryKind>(kKind)) return unary<static_cast<UnaryKind>(kKind)>;
   if constexpr (kKind > 0) return find_unary<kKind - 1>(kind);
   return nullptr;
 }
 
-template <int kKind = static_cast<int>(BinaryKind::kPrelu)>
+template <int kKind = static_cast<int>(BinaryKind::kGreaterEqual)>
 Kernel<StageArgs> find_binary(BinaryKind kind) {
-  if (kind == BinaryKind::kPow) return nullptr;
   if (kind == static_cast<BinaryKind>(kKind)) return binary<static_cast<BinaryKind>(kKind)>;
   if constexpr (kKind > 0) return find_binary<kKind - 1>(kind);
   return nullptr;
@@ -88,7 +91,7 @@ template <class Function>
 HWY_INLINE void zip_bytes(const StageArgs& args, Function function) {
   const F32 a_zero = splat(args.constants->a_zero);
   const F32 b_zero = splat(args.constants->b_zero);
-  const int16_t zero = args.constants->zero;
+  const auto zero = static_cast<int16_t>(args.constants->zero);
   zip(args, kBytes, [&](Bytes a, Bytes b) HWY_ATTR {
     const I32 x = hn::BitCast(kI32, a);
     const I32 y = hn::BitCast(kI32, b);
@@ -103,15 +106,38 @@ HWY_INLINE void zip_bytes(const StageArgs& args, Function function) {
   });
 }
 
-inline void sum_i8(const StageArgs& args) {
-  const F32 a_scale = splat(args.constants->a_scale);
-  const F32 b_scale = splat(args.constants->b_scale);
-  zip_bytes(args, [&](F32 a, F32 b) HWY_ATTR { return hn::MulAdd(a, a_scale, b * b_scale); });
+/// Likewise for int16.
+template <class Function>
+HWY_INLINE void zip_shorts(const StageArgs& args, Function function) {
+  constexpr hn::ScalableTag<int16_t> kI16;
+  constexpr hn::Half<decltype(kI16)> kHalf;
+  const F32 a_zero = splat(args.constants->a_zero);
+  const F32 b_zero = splat(args.constants->b_zero);
+  const I32 zero = hn::Set(kI32, args.constants->zero);
+  const auto half = [&](hn::Vec<decltype(kHalf)> a, hn::Vec<decltype(kHalf)> b) HWY_ATTR {
+    const F32 exact = function(to_float(a) - a_zero, to_float(b) - b_zero);
+    return saturate<int16_t>(round_to_int(within_16_bits(exact)) + zero);
+  };
+  zip(args, kI16, [&](hn::Vec<decltype(kI16)> a, hn::Vec<decltype(kI16)> b) HWY_ATTR {
+    return hn::Combine(kI16, half(hn::UpperHalf(kHalf, a), hn::UpperHalf(kHalf, b)),
+                       half(hn::LowerHalf(kHalf, a), hn::LowerHalf(kHalf, b)));
+  });
 }
 
-inline void product_i8(const StageArgs& args) {
-  const F32 product = splat(args.constants->product);
-  zip_bytes(args, [&](F32 a, F32 b) HWY_ATTR { return a * b * product; });
+HWY_INLINE auto scaled_sum(const StageConstants& constants) {
+  return [a_scale = splat(constants.a_scale), b_scale = splat(constants.b_scale)](F32 a, F32 b)
+             HWY_ATTR { return hn::MulAdd(a, a_scale, b * b_scale); };
+}
+
+HWY_INLINE auto scaled_product(const StageConstants& constants) {
+  return [product = splat(constants.product)](F32 a, F32 b) HWY_ATTR { return a * b * product; };
+}
+
+inline void sum_i8(const StageArgs& args) { zip_bytes(args, scaled_sum(*args.constants)); }
+inline void sum_i16(const StageArgs& args) { zip_shorts(args, scaled_sum(*args.constants)); }
+inline void product_i8(const StageArgs& args) { zip_bytes(args, scaled_product(*args.constants)); }
+inline void product_i16(const StageArgs& args) {
+  zip_shorts(args, scaled_product(*args.constants));
 }
 
 inline void min_i8(const StageArgs& args) {
@@ -127,56 +153,34 @@ inline void lookup(const StageArgs& args) {
   map(args, kU8, kU8, [&](U8 index) HWY_ATTR { return table(index); });
 }
 
-inline constexpr hn::Rebind<Byte, decltype(kF32)> kByteLanes;
-
-/// Divides by `alpha`, as the formats specify, since a reciprocal would break ties another way.
-inline void quantize(const StageArgs& args) {
-  const F32 scale = splat(args.constants->alpha);
-  const I32 zero = hn::Set(kI32, args.constants->zero);
-  map(args, kF32, kByteLanes, [&](F32 x) HWY_ATTR {
-    const F32 steps = hn::IfThenZeroElse(hn::IsNaN(x), clamp(x / scale, splat(-256), splat(256)));
-    return hn::DemoteTo(kByteLanes, round_to_int(steps) + zero);
-  });
+template <int kSize>
+HWY_INLINE void select_items(const SelectArgs& args, int64_t first) {
+  const auto at = [](const Operand& operand, int64_t offset) {
+    return operand.rows.data + (operand.repeat == 0 ? offset : 0);
+  };
+  for (int64_t i = first; i < args.count; ++i) {
+    const bool chosen = *at(args.condition, i) != std::byte{0};
+    std::memcpy(args.output + i * kSize, at(chosen ? args.a : args.b, i * kSize), kSize);
+  }
 }
 
-inline void dequantize(const StageArgs& args) {
-  const F32 scale = splat(args.constants->a_scale);
-  const F32 zero = splat(args.constants->a_zero);
-  map(args, kByteLanes, kF32, [&](hn::Vec<decltype(kByteLanes)> x) HWY_ATTR {
-    return (hn::ConvertTo(kF32, hn::PromoteTo(kI32, x)) - zero) * scale;
-  });
-}
-
-inline constexpr hn::Rebind<uint16_t, decltype(kF32)> kHalfBits;
-using HalfBits = hn::Vec<decltype(kHalfBits)>;
-
-// Highway's emulation of float16 truncates, and has no infinity.
-#if HWY_TARGET == HWY_EMU128
-HWY_INLINE HalfBits narrow_to_half(F32 x) {
-  HalfBits result;
-  for (int i = 0; i < kLanes; ++i) result.raw[i] = Half(x.raw[i]).bits;
-  return result;
-}
-HWY_INLINE F32 widen_half(HalfBits x) {
-  F32 result;
-  for (int i = 0; i < kLanes; ++i)
-    result.raw[i] = static_cast<float>(std::bit_cast<Half>(x.raw[i]));
-  return result;
-}
-#else
-inline constexpr hn::Rebind<hwy::float16_t, decltype(kF32)> kHalves;
-HWY_INLINE HalfBits narrow_to_half(F32 x) {
-  return hn::BitCast(kHalfBits, hn::DemoteTo(kHalves, x));
-}
-HWY_INLINE F32 widen_half(HalfBits x) { return hn::PromoteTo(kF32, hn::BitCast(kHalves, x)); }
-#endif
-
-inline void to_half(const StageArgs& args) {
-  map(args, kF32, kHalfBits, [](F32 x) HWY_ATTR { return narrow_to_half(x); });
-}
-
-inline void from_half(const StageArgs& args) {
-  map(args, kHalfBits, kF32, [](HalfBits x) HWY_ATTR { return widen_half(x); });
+inline void select(const SelectArgs& shared) {
+  const SelectArgs args = shared;
+  if (args.size == 1) return select_items<1>(args, 0);
+  if (args.size == 2) return select_items<2>(args, 0);
+  if (args.size == 8) return select_items<8>(args, 0);
+  constexpr hn::Rebind<uint8_t, decltype(kI32)> kFlags;
+  const RowReader a(args.a, 0);
+  const RowReader b(args.b, 0);
+  const std::byte* flags = args.condition.rows.data;
+  int64_t i = 0;
+  for (; i + kLanes <= args.count; i += kLanes) {
+    const I32 chosen = args.condition.repeat != 0 ? hn::Set(kI32, static_cast<int32_t>(*flags))
+                                                  : hn::PromoteTo(kI32, load(kFlags, flags + i));
+    store(hn::IfThenElse(chosen == hn::Zero(kI32), b.at(kI32, i, kLanes), a.at(kI32, i, kLanes)),
+          kI32, args.output + i * kWord);
+  }
+  select_items<kWord>(args, i);
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

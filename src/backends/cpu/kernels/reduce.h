@@ -11,17 +11,27 @@ struct Sum {
   static HWY_INLINE F32 spread(F32 v) { return hn::SumOfLanes(kF32, v); }
 };
 
-struct Largest {
+/// A NaN may or may not win, which suffices where it spoils the result anyway.
+struct LargestNumber {
   static constexpr float kIdentity = -Unary::kInfinity;
   static HWY_INLINE F32 combine(F32 a, F32 b) { return hn::Max(b, a); }
   static HWY_INLINE F32 spread(F32 v) { return hn::MaxOfLanes(kF32, v); }
 };
 
-struct Smallest {
-  static constexpr float kIdentity = Unary::kInfinity;
-  static HWY_INLINE F32 combine(F32 a, F32 b) { return hn::Min(b, a); }
-  static HWY_INLINE F32 spread(F32 v) { return hn::MinOfLanes(kF32, v); }
+/// A NaN wins.
+template <bool kLargest>
+struct Extreme {
+  static constexpr float kIdentity = kLargest ? -Unary::kInfinity : Unary::kInfinity;
+  static HWY_INLINE F32 combine(F32 a, F32 b) {
+    return hn::IfThenElse(hn::Or(kLargest ? b > a : b < a, hn::IsNaN(b)), b, a);
+  }
+  static HWY_INLINE F32 spread(F32 v) {
+    if (!hn::AllFalse(kF32, hn::IsNaN(v))) return hn::NaN(kF32);
+    return kLargest ? hn::MaxOfLanes(kF32, v) : hn::MinOfLanes(kF32, v);
+  }
 };
+using Largest = Extreme<true>;
+using Smallest = Extreme<false>;
 
 /// What is reduced together: one contiguous row, or as many strided columns as a vector has lanes.
 template <bool kRow>
@@ -49,21 +59,26 @@ struct Line {
   int64_t vectors() const { return kRow ? (along.count + kLanes - 1) / kLanes : along.count; }
 
   /// Combines `value(input, output, lanes)` over the line, and gives each lane its line's total.
-  /// Summing in blocks keeps the rounding error of a long line small.
+  /// Summing in blocks keeps the rounding error of a long line small, and four parts take turns so
+  /// that no step waits for the one before.
   template <class Reduction, class Value>
   HWY_INLINE F32 fold(Value value) const {
     constexpr int64_t kBlock = 256;
     const F32 identity = splat(Reduction::kIdentity);
     F32 total = identity;
     for (int64_t begin = 0; begin < vectors(); begin += kBlock) {
-      F32 part = identity;
+      F32 parts[4] = {identity, identity, identity, identity};
       walk(begin, least(begin + kBlock, vectors()),
            [&](const std::byte* from, std::byte* to, int64_t lanes) HWY_ATTR {
              F32 x = value(from, to, lanes);
              if (kRow && lanes < kLanes) x = hn::IfThenElse(hn::FirstN(kF32, lanes), x, identity);
-             part = Reduction::combine(part, x);
+             x = Reduction::combine(parts[0], x);
+             FERRULE_UNROLL
+             for (int i = 0; i < 3; ++i) parts[i] = parts[i + 1];
+             parts[3] = x;
            });
-      total = Reduction::combine(total, part);
+      total = Reduction::combine(total, Reduction::combine(Reduction::combine(parts[0], parts[1]),
+                                                           Reduction::combine(parts[2], parts[3])));
     }
     return kRow ? Reduction::spread(total) : total;
   }
@@ -101,7 +116,7 @@ void reduce(const AxisArgs& args) {
 inline void softmax(const AxisArgs& args) {
   const F32 beta = splat(args.scale);
   for_each_line(args, [&](const auto& line) HWY_ATTR {
-    const F32 largest = line.template fold_input<Largest>();
+    const F32 largest = line.template fold_input<LargestNumber>();
     const F32 sum =
         line.template fold<Sum>([&](const std::byte* from, std::byte* to, int64_t lanes) HWY_ATTR {
           const F32 power = quick_exp((load(kF32, from, lanes) - largest) * beta);
@@ -112,6 +127,61 @@ inline void softmax(const AxisArgs& args) {
     line.walk(0, line.vectors(), [&](const std::byte*, std::byte* to, int64_t lanes) HWY_ATTR {
       store(load(kF32, to, lanes) * share, kF32, to, lanes);
     });
+  });
+}
+
+/// The variance takes a pass of its own, since the mean may dwarf it.
+template <bool kCentre>
+void normalize(const AxisArgs& args) {
+  const F32 count = splat(static_cast<float>(args.along.count));
+  const F32 epsilon = splat(args.epsilon);
+  for_each_line(args, [&](const auto& line) HWY_ATTR {
+    const F32 mean = kCentre ? line.template fold_input<Sum>() / count : hn::Zero(kF32);
+    const F32 squares =
+        line.template fold<Sum>([&](const std::byte* from, std::byte*, int64_t lanes) HWY_ATTR {
+          const F32 deviation = load(kF32, from, lanes) - mean;
+          return deviation * deviation;
+        });
+    const F32 factor = splat(1) / hn::Sqrt(squares / count + epsilon);
+    line.walk(0, line.vectors(), [&](const std::byte* from, std::byte* to, int64_t lanes) HWY_ATTR {
+      store((load(kF32, from, lanes) - mean) * factor, kF32, to, lanes);
+    });
+  });
+}
+
+/// Each byte goes above its channel's countdown in a key, so that one maximum finds the first best.
+template <bool kLargest>
+HWY_INLINE void arg_best_bytes(const AxisArgs args) {
+  constexpr int32_t kLast = kMaxRanked - 1;
+  constexpr int32_t kOrder = (hwy::IsSigned<Byte>() ? 0 : INT32_MIN) ^ (kLargest ? 0 : ~kLast);
+  for_each_vector(args.across.count, [&](int64_t pixel, int64_t lanes) HWY_ATTR {
+    I32 best = hn::Set(kI32, INT32_MIN);
+    for (int32_t channel = 0; channel < args.channels; ++channel) {
+      const I32 words =
+          load(kI32, args.input + channel / 4 * args.along.input + pixel * kWord, lanes);
+      const I32 top =
+          hn::And(hn::ShiftLeftSame(words, 24 - channel % 4 * 8), hn::Set(kI32, ~kLast));
+      best = hn::Max(best, hn::Xor(top, hn::Set(kI32, kOrder ^ (kLast - channel))));
+    }
+    store(hn::AndNot(best, hn::Set(kI32, kLast)), kI32, args.output + pixel * kWord, lanes);
+  });
+}
+
+template <class Best>
+void arg_best(const AxisArgs& args) {
+  if (args.channels > 0) return arg_best_bytes<hwy::IsSame<Best, Largest>()>(args);
+  for_each_line(args, [&]<bool kRow>(const Line<kRow>& line) HWY_ATTR {
+    const F32 best = line.template fold_input<Best>();
+    F32 countdown = kRow ? hn::Neg(hn::Iota(kF32, 0)) : hn::Zero(kF32);
+    const F32 first = line.template fold<LargestNumber>(
+        [&](const std::byte* from, std::byte*, int64_t lanes) HWY_ATTR {
+          const F32 x = load(kF32, from, lanes);
+          const F32 key = hn::IfThenElse(hn::Or(x == best, hn::IsNaN(x)), countdown,
+                                         splat(LargestNumber::kIdentity));
+          countdown = countdown - splat(kRow ? kLanes : 1);
+          return key;
+        });
+    store(round_to_int(hn::Neg(first)), kI32, line.output, line.columns);
   });
 }
 

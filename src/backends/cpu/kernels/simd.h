@@ -121,6 +121,28 @@ HWY_INLINE I32 round_to_int(F32 x) {
 #endif
 }
 
+/// Leaves what can reach a 16-bit integer from any zero point, so that it may be rounded.
+HWY_INLINE F32 within_16_bits(F32 x) { return clamp(x, splat(-0x1p16F), splat(0x1p16F)); }
+
+/// These two are for integers of up to 32 bits, in as many lanes as there are floats.
+template <class V>
+HWY_INLINE F32 to_float(V x) {
+  if constexpr (sizeof(hn::TFromV<V>) == kWord) {
+    return hn::ConvertTo(kF32, x);
+  } else {
+    return hn::ConvertTo(kF32, hn::PromoteTo(kI32, x));
+  }
+}
+
+template <class T>
+HWY_INLINE auto saturate(I32 x) {
+  if constexpr (sizeof(T) == kWord) {
+    return x;
+  } else {
+    return hn::DemoteTo(hn::Rebind<T, decltype(kI32)>(), x);
+  }
+}
+
 /// Adds `zero` and saturates to bytes. Each 128-bit block holds its four lanes of a, then those of
 /// b, c and d.
 HWY_INLINE Bytes narrow(I32 a, I32 b, I32 c, I32 d, int16_t zero) {

@@ -1,6 +1,8 @@
 // The one translation unit that is compiled for each instruction set.
 
+#include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
+#include "backends/cpu/kernels/digits.h"
 #include "backends/cpu/kernels/gemm.h"
 #include "backends/cpu/kernels/gemv.h"
 #include "backends/cpu/kernels/pack.h"
@@ -20,26 +22,40 @@ extern constinit const Kernels kKernels{
     .gemm_i8 = {gemm<ByteMath>, kPanel, ByteMath::kTile},
     .gemv_f32 = {gemv_f32, kGemvPanel, 1},
     .gemv_i8 = {gemv_i8, kGemvPanel, 1},
+    .gemm_i32 = {gemm<SumMath>, kPanel, SumMath::kTile},
+    .gemv_i32 = {gemv_i32, kGemvPanel, 1},
+    .join_digits = join_digits,
     .depthwise_f32 = slide<WeightedSum>,
     .depthwise_i8 = depthwise_i8,
     .max_pool_f32 = slide<Maximum<float>>,
     .max_pool_i8 = slide<Maximum<Byte>>,
     .resize_nearest = resize_nearest,
-    .resize_linear = resize_linear,
+    .resize_linear_f32 = resize_linear_f32,
+    .resize_linear_i8 = resize_linear_i8,
     .softmax = softmax,
     .reduce_sum = reduce<Sum>,
     .reduce_max = reduce<Largest>,
     .reduce_min = reduce<Smallest>,
+    .normalize = normalize<true>,
+    .normalize_rms = normalize<false>,
+    .arg_max = arg_best<Largest>,
+    .arg_min = arg_best<Smallest>,
     .copy = copy,
+    .select = select,
     .unary_f32 = find_unary,
     .binary_f32 = find_binary,
     .sum_i8 = sum_i8,
     .product_i8 = product_i8,
+    .sum_i16 = sum_i16,
+    .product_i16 = product_i16,
     .min_i8 = min_i8,
     .max_i8 = max_i8,
     .lookup = lookup,
-    .quantize = quantize,
-    .dequantize = dequantize,
+    .quantize = find_conversion<Quantize>,
+    .truncate = find_conversion<Truncate>,
+    .dequantize = find_conversion<Dequantize>,
+    .high_digit = digit<8>,
+    .low_digit = digit<0>,
     .to_half = to_half,
     .from_half = from_half,
 };

@@ -23,8 +23,7 @@ std::vector<Loop> loops_over(std::vector<View> views, const Axes& axes, bool tho
 
 /// The input, in a layout where `axes` form one loop, and where that loop or the next fills
 /// vectors.
-View arranged_input(Planner& planner, const Axes& axes) {
-  View input = planner.input(0);
+View arranged(Planner& planner, const View& input, const Axes& axes) {
   const std::vector<Loop> along = loops_over({input}, axes, true);
   const std::vector<Loop> across = loops_over({input}, axes, false);
   const auto fills_vectors = [](const std::vector<Loop>& loops) {
@@ -32,30 +31,31 @@ View arranged_input(Planner& planner, const Axes& axes) {
            loops.back().count >= kShortestRun;
   };
   // Reversed and repeated axes would come in another order in the output.
-  bool forwards = true;
-  for (size_t axis = 0; axis < input.shape.size(); ++axis) {
-    forwards &= input.shape[axis] == 1 || input.strides[axis] > 0;
-  }
-  if (forwards && along.size() <= 1 && (fills_vectors(along) || fills_vectors(across)))
+  if (input.forwards() && along.size() <= 1 && (fills_vectors(along) || fills_vectors(across))) {
     return input;
+  }
+  if (input.is_dense() &&
+      element_count(input.shape) == element_count(permuted(input.shape, axes))) {
+    return input;
+  }
 
   const int64_t length = element_count(permuted(input.shape, axes));
   const bool innermost = length >= kShortestRun || length * length >= element_count(input.shape);
   Layout layout{input.layout().order};
   std::ranges::stable_partition(
       layout.order, [&](int axis) { return (std::ranges::count(axes, axis) > 0) != innermost; });
-  return planner.input_as(0, layout);
+  return planner.rearranged(input, layout);
 }
 
-/// A reduction or a softmax.
+/// Runs a kernel on every line along `axes`. `args` holds its constants.
 class AxisStep final : public Step {
  public:
   AxisStep(Kernel<AxisArgs> kernel, const View& input, const View& output, const Axes& axes,
-           float scale)
+           const AxisArgs& args)
       : kernel_(kernel),
         input_(input),
         output_(output),
-        scale_(scale),
+        args_(args),
         along_(find_along(axes)),
         across_(tile_across(axes)) {}
 
@@ -64,11 +64,12 @@ class AxisStep final : public Step {
   void run(int64_t task, const Workspace& workspace) const override {
     const Offsets& strides = across_.columns().strides;
     across_.for_each_tile(task, [&](const Offsets& at, int64_t /*rows*/, int64_t columns) {
-      kernel_({.input = input_.data(workspace) + at[kInput],
-               .output = output_.data(workspace) + at[kOutput],
-               .along = along_,
-               .across = {columns, strides[kInput], strides[kOutput]},
-               .scale = scale_});
+      AxisArgs args = args_;
+      args.input = input_.data(workspace) + at[kInput];
+      args.output = output_.data(workspace) + at[kOutput];
+      args.along = along_;
+      args.across = {columns, strides[kInput], strides[kOutput]};
+      kernel_(args);
     });
   }
 
@@ -91,37 +92,90 @@ class AxisStep final : public Step {
   Kernel<AxisArgs> kernel_;
   View input_;
   View output_;
-  float scale_;
+  AxisArgs args_;
   Extent along_;
   TiledNest across_;
 };
 
-void plan_axis(Planner& planner, Kernel<AxisArgs> kernel, std::string name, const Axes& axes,
-               float scale) {
-  const View input = arranged_input(planner, axes);
-  const View output = planner.allocate({input.layout().order}, planner.node().type.bytes());
-  planner.add_step(std::make_unique<AxisStep>(kernel, input, output, axes, scale), std::move(name),
+void plan_axis(Planner& planner, View input, Kernel<AxisArgs> kernel, std::string name,
+               const Axes& axes, const AxisArgs& args) {
+  const TensorType& type = planner.node().type;
+  input = arranged(planner, input, axes);
+  Layout layout = input.layout();
+  if (axes.size() > 1 || type.shape != input.shape) layout.spaced_axis = -1;
+  const View output = planner.allocate(layout, type.bytes());
+  planner.add_step(std::make_unique<AxisStep>(kernel, input, output, axes, args), std::move(name),
                    output, {input});
+}
+
+/// The innermost of `axes`, if they make long lines and leave others. Reducing them first needs no
+/// copy of an input with gaps, and gives threads something to share.
+Axes first_round(const View& input, const Axes& axes) {
+  constexpr int64_t kShortestLine = 64;
+  const Axes order = input.layout().order;
+  Axes inner;
+  int64_t length = 1;
+  for (auto axis = order.rbegin(); axis != order.rend() && length < kTaskElements; ++axis) {
+    if (std::ranges::count(axes, *axis) == 0 || input.strides[*axis] != length * kWord) break;
+    inner.push_back(*axis);
+    length *= input.shape[*axis];
+  }
+  const bool leaves_others = length < element_count(permuted(input.shape, axes));
+  return input.forwards() && length >= kShortestLine && leaves_others ? inner : Axes{};
 }
 
 }  // namespace
 
 void plan_softmax(Planner& planner, const Softmax& op) {
-  plan_axis(planner, planner.kernels().softmax, "softmax", {op.axis}, op.beta);
+  plan_axis(planner, planner.input(0), planner.kernels().softmax, "softmax", {op.axis},
+            {.scale = op.beta});
+}
+
+void plan_normalize(Planner& planner, const Normalize& op) {
+  Axes axes = identity_axes(planner.node().type.rank());
+  axes.erase(axes.begin(), axes.begin() + op.axis);
+  const Kernels& kernels = planner.kernels();
+  plan_axis(planner, planner.input(0), op.centre ? kernels.normalize : kernels.normalize_rms,
+            op.centre ? "normalize" : "normalize_rms", axes,
+            {.epsilon = static_cast<float>(op.epsilon)});
+}
+
+void plan_arg_best(Planner& planner, const TopK& op) {
+  const Kernel<AxisArgs> kernel =
+      op.smallest ? planner.kernels().arg_min : planner.kernels().arg_max;
+  const std::string name = op.smallest ? "arg_min" : "arg_max";
+  const DType dtype = planner.input_node(0).type.dtype();
+  if (!is_byte(dtype)) return plan_axis(planner, planner.input(0), kernel, name, {op.axis}, {});
+
+  View input = planner.input_planes(0);
+  if (!input.forwards()) input = planner.rearranged(input, Layout::planes(dtype));
+  const View output = planner.allocate_planes();
+  planner.add_step(std::make_unique<AxisStep>(kernel, input.grouped(), output, Axes{op.axis},
+                                              AxisArgs{.channels = input.shape[op.axis]}),
+                   name + "_i8", output, {input});
 }
 
 void plan_reduce(Planner& planner, const Reduce& op) {
   const Kernels& kernels = planner.kernels();
-  const int64_t length = planner.input_node(0).type.count() / planner.node().type.count();
+  const auto [kernel, name] = op.kind == ReduceKind::kMax   ? std::pair(kernels.reduce_max, "max")
+                              : op.kind == ReduceKind::kMin ? std::pair(kernels.reduce_min, "min")
+                              : op.kind == ReduceKind::kSum ? std::pair(kernels.reduce_sum, "sum")
+                                                            : std::pair(kernels.reduce_sum, "mean");
   Axes axes = identity_axes(planner.node().type.rank());
   std::erase_if(axes, [&](int axis) { return std::ranges::count(op.axes, axis) == 0; });
-  switch (op.kind) {
-    case ReduceKind::kSum: return plan_axis(planner, kernels.reduce_sum, "sum", axes, 1);
-    case ReduceKind::kMax: return plan_axis(planner, kernels.reduce_max, "max", axes, 1);
-    case ReduceKind::kMin: return plan_axis(planner, kernels.reduce_min, "min", axes, 1);
-    case ReduceKind::kMean:
-      return plan_axis(planner, kernels.reduce_sum, "mean", axes, 1 / static_cast<float>(length));
+  View input = planner.input(0);
+  const int64_t length = element_count(permuted(input.shape, axes));
+
+  if (const Axes inner = first_round(input, axes); !inner.empty()) {
+    Shape shape = input.shape;
+    for (const int axis : inner) shape[axis] = 1;
+    const View parts = planner.storage().temporary(shape, kWord, {input.layout().order});
+    planner.add_helper(std::make_unique<AxisStep>(kernel, input, parts, inner, AxisArgs{}), name,
+                       parts, {input});
+    input = parts;
   }
+  plan_axis(planner, input, kernel, name, axes,
+            {.scale = op.kind == ReduceKind::kMean ? 1 / static_cast<float>(length) : 1});
 }
 
 }  // namespace ferrule::cpu

@@ -12,34 +12,42 @@ constexpr int64_t kTaskBytes = 32 << 10;
 /// An operand whose runs are shorter than this is gathered first.
 constexpr int64_t kShortestRun = 32;
 
-/// `views` are the output, the running value and the operands, with a group as one item.
-TiledNest tile(const std::vector<View>& views, const StageProgram& program) {
+/// `views` have a group as one item, and the output first.
+TiledNest tile(const std::vector<View>& views, int64_t item_bytes) {
   std::vector<Loop> loops = nest(views);
   const Loop columns = take_innermost(loops);
   const Loop rows = take_innermost(loops);
-  const int64_t item = program.keeps_size() ? views[0].element_size : kWord;
-  return {std::move(loops), rows, columns, {kTileBytes / item, kTaskBytes / item}};
+  return {std::move(loops), rows, columns, {kTileBytes / item_bytes, kTaskBytes / item_bytes}};
 }
 
+std::array<Operand, kMaxViews> locate(const std::vector<View>& views, const TiledNest& nest,
+                                      const Offsets& offsets, const Workspace& workspace) {
+  std::array<Operand, kMaxViews> at;
+  for (size_t i = 0; i < views.size(); ++i) {
+    const bool repeats = nest.columns().strides[i] == 0;
+    at[i] = {{views[i].data(workspace) + offsets[i], nest.rows().strides[i]},
+             repeats ? views[i].element_size : 0};
+  }
+  return at;
+}
+
+/// `views` are the output, the running value and the operands.
 class ChainStep final : public Step {
  public:
   ChainStep(StageProgram program, std::vector<View> views, int64_t group)
       : program_(std::move(program)),
         views_(std::move(views)),
         group_(group),
-        nest_(tile(views_, program_)) {}
+        nest_(tile(views_, program_.widest() * group)) {}
 
   int64_t tasks() const override { return nest_.tasks(); }
-  int64_t scratch_bytes() const override { return program_.scratch_bytes(kTileBytes / kWord); }
+  int64_t scratch_bytes() const override {
+    return program_.scratch_bytes(kTileBytes / program_.widest());
+  }
 
   void run(int64_t task, const Workspace& workspace) const override {
     nest_.for_each_tile(task, [&](const Offsets& offsets, int64_t rows, int64_t columns) {
-      std::array<Operand, kMaxViews> at;
-      for (size_t i = 0; i < views_.size(); ++i) {
-        const bool repeats = nest_.columns().strides[i] == 0;
-        at[i] = {{views_[i].data(workspace) + offsets[i], nest_.rows().strides[i]},
-                 repeats ? views_[i].element_size : 0};
-      }
+      const auto at = locate(views_, nest_, offsets, workspace);
       program_.run(at[1].rows, &at[2], at[0].rows, rows, columns * group_, workspace.scratch);
     });
   }
@@ -48,6 +56,32 @@ class ChainStep final : public Step {
   StageProgram program_;
   std::vector<View> views_;
   int64_t group_;
+  TiledNest nest_;
+};
+
+/// `views` are the output and the node's inputs.
+class SelectStep final : public Step {
+ public:
+  SelectStep(const Kernels& kernels, std::vector<View> views)
+      : kernel_(kernels.select),
+        views_(std::move(views)),
+        nest_(tile(views_, views_[0].element_size)) {}
+
+  int64_t tasks() const override { return nest_.tasks(); }
+
+  void run(int64_t task, const Workspace& workspace) const override {
+    nest_.for_each_tile(task, [&](const Offsets& offsets, int64_t rows, int64_t columns) {
+      auto at = locate(views_, nest_, offsets, workspace);
+      for (int64_t row = 0; row < rows; ++row) {
+        kernel_({at[1], at[2], at[3], at[0].rows.data, columns, views_[0].element_size});
+        for (size_t i = 0; i < views_.size(); ++i) at[i].rows.data += at[i].rows.stride;
+      }
+    });
+  }
+
+ private:
+  Kernel<SelectArgs> kernel_;
+  std::vector<View> views_;
   TiledNest nest_;
 };
 
@@ -60,7 +94,7 @@ Layout inherited_layout(Planner& planner) {
       return planner.input(i).layout();
     }
   }
-  return planner.input(0).layout();
+  return planner.input(0).broadcast(planner.node().type.shape).layout();
 }
 
 }  // namespace
@@ -82,6 +116,16 @@ void plan_chain(Planner& planner, const Chain& op) {
   std::string name = program.name();
   planner.add_step(std::make_unique<ChainStep>(std::move(program), views, layout.blocking.size),
                    std::move(name), output, views);
+}
+
+void plan_select(Planner& planner) {
+  const Layout layout = inherited_layout(planner).unblocked();
+  std::vector<View> views{planner.allocate(layout)};
+  for (size_t i = 0; i < 3; ++i) {
+    views.push_back(streamed_input(planner, i, views[0], layout, kShortestRun, true));
+  }
+  planner.add_step(std::make_unique<SelectStep>(planner.kernels(), views), "select", views[0],
+                   views);
 }
 
 }  // namespace ferrule::cpu

@@ -17,12 +17,11 @@ View flattened(View image, const Window& window) {
 
 }  // namespace
 
-ConvInput::ConvInput(Planner& planner, const Window& window, int64_t lanes)
-    : kernels_(planner.kernels()),
+ConvInput::ConvInput(const Kernels& kernels, const View& image, const Window& window, int64_t lanes)
+    : kernels_(kernels),
       lanes_(lanes),
-      view_(flattened(planner.input_planes(0).grouped(), window)),
+      view_(flattened(image.grouped(), window)),
       in_place_(window.pointwise() && view_.shape[1] == 1),
-      padding_(word_of(planner.input_node(0).type.element, 0)),
       width_(window.x.output_extent(view_.shape[2])),
       rows_(window.y, view_.shape[1]),
       columns_(width_ % kernels_.lanes == 0 ? Phases(window.x, view_.shape[2])
@@ -47,7 +46,7 @@ void ConvInput::reserve(int64_t pixels) {
 
 int64_t ConvInput::scratch_bytes() const { return checked_mul(planes() * slabs(), slab_bytes_); }
 
-GemmArgs ConvInput::prepare(const Tile& tile, const Workspace& workspace) const {
+GemmArgs ConvInput::prepare(const Tile& tile, uint32_t padding, const Workspace& workspace) const {
   std::byte* image = view_.data(workspace) + tile.image * view_.strides[0];
   if (in_place_ && tile.pixels % lanes_ == 0) {
     return {.input = image + tile.pixel * kWord, .offsets = in_place_offsets_.data()};
@@ -60,7 +59,7 @@ GemmArgs ConvInput::prepare(const Tile& tile, const Workspace& workspace) const 
                 .width = pitch_,
                 .begin = place(tile.pixel),
                 .end = place(tile.pixel + tile.pixels - 1) + reach() + 1,
-                .padding = padding_};
+                .padding = padding};
   for (const Sampler& row : rows_.samplers) {
     for (const Sampler& column : columns_.samplers) {
       args.y = row;

@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "backends/cpu/planner.h"
 #include "backends/cpu/steps/phases.h"
 #include "backends/cpu/steps/tile.h"
 
@@ -17,10 +16,11 @@ namespace ferrule::cpu {
 /// vectors can run from one row into the next. A pointwise convolution reads its input in place.
 class ConvInput {
  public:
-  /// For the planner's current node, and a GEMM that reads `lanes` pixels at once.
-  ConvInput(Planner& planner, const Window& window, int64_t lanes);
+  /// For an image whose rows are adjoining words, and a GEMM that reads `lanes` pixels at once.
+  ConvInput(const Kernels& kernels, const View& image, const Window& window, int64_t lanes);
 
   const View& view() const { return view_; }
+  int64_t lanes() const { return lanes_; }
   /// A run of n pixels packs about `(n + halo()) * bytes_per_pixel()`.
   int64_t halo() const { return rows_.halo * width_; }
   int64_t bytes_per_pixel() const { return planes() * slabs() * kWord; }
@@ -30,7 +30,7 @@ class ConvInput {
   int64_t scratch_bytes() const;
 
   /// Packs the input of `tile` if it has to, and gives the arguments that say where it is.
-  GemmArgs prepare(const Tile& tile, const Workspace& workspace) const;
+  GemmArgs prepare(const Tile& tile, uint32_t padding, const Workspace& workspace) const;
 
  private:
   int64_t planes() const { return view_.shape[3]; }
@@ -44,7 +44,6 @@ class ConvInput {
   int64_t lanes_;
   View view_;  ///< With a plane as one channel.
   bool in_place_;
-  uint32_t padding_;
   int64_t width_;
   Phases rows_;
   Phases columns_;

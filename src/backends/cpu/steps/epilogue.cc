@@ -14,7 +14,7 @@ using ByteLimits = std::numeric_limits<Byte>;
 
 /// The first stage, if it only clamps the stored values, which kernels do for free.
 std::optional<Unary> leading_clamp(const FusedConv& op) {
-  if (op.epilogue.empty()) return {};
+  if (op.epilogue.empty() || !op.conv_result.real()) return {};
   const Stage& stage = op.epilogue.front();
   const auto* unary = stage.op.as<Unary>();
   if (unary && unary->kind == UnaryKind::kClamp) return *unary;
@@ -69,14 +69,15 @@ Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_
 }
 
 void Epilogue::add_step(Planner& planner, std::unique_ptr<Step> step, std::string_view algorithm,
-                        const FusedConv& op, const View& input) const {
+                        const FusedConv& op, std::vector<View> inputs) const {
   const Window& window = op.conv.window;
-  std::string name = fmt::format("{}{}x{}{}_{}{}{}{}", algorithm, window.y.size, window.x.size,
-                                 window.x.stride > 1 ? fmt::format("s{}", window.x.stride) : "",
-                                 output_.blocking ? "i8" : "f32", clamp_ ? "+clamp" : "",
-                                 program_.empty() ? "" : "+", program_.name());
-  std::vector<View> inputs = operands_;
-  inputs.push_back(input);
+  const DType dtype = planner.input_node(0).type.dtype();
+  const std::string type = fmt::format("{}{}", is_float(dtype) ? 'f' : 'i', 8 * size_of(dtype));
+  std::string name =
+      fmt::format("{}{}x{}{}_{}{}{}{}", algorithm, window.y.size, window.x.size,
+                  window.x.stride > 1 ? fmt::format("s{}", window.x.stride) : "", type,
+                  clamp_ ? "+clamp" : "", program_.empty() ? "" : "+", program_.name());
+  inputs.insert(inputs.end(), operands_.begin(), operands_.end());
   planner.add_step(std::move(step), std::move(name), output_, inputs);
 }
 

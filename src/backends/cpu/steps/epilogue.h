@@ -24,7 +24,7 @@ class Epilogue {
   /// Adds the step that this is part of, named like "conv3x3s2_i8+table+add" for `algorithm`
   /// "conv".
   void add_step(Planner& planner, std::unique_ptr<Step> step, std::string_view algorithm,
-                const FusedConv& op, const View& input) const;
+                const FusedConv& op, std::vector<View> inputs) const;
 
   /// For the output channels from `first` on.
   Finish finish(int64_t first) const;

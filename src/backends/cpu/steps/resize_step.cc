@@ -10,8 +10,14 @@ constexpr int64_t kTaskWords = 8 << 10;
 /// A task takes a few rows of the output, counted through all planes.
 class ResizeStep final : public Step {
  public:
-  ResizeStep(const Kernels& kernels, const Resize& op, const View& input, const View& output)
-      : kernel_(op.nearest() ? kernels.resize_nearest : kernels.resize_linear),
+  ResizeStep(const Kernels& kernels, const Resize& op, const View& input, const View& output,
+             const Quantization& from, const Quantization& to)
+      : kernel_(op.nearest()     ? kernels.resize_nearest
+                : input.blocking ? kernels.resize_linear_i8
+                                 : kernels.resize_linear_f32),
+        scale_(from.scale() / to.scale()),
+        bias_(static_cast<float>(-from.zero_point()) * scale_),
+        zero_(static_cast<int16_t>(to.zero_point())),
         input_(input.grouped()),
         output_(output.grouped()),
         rows_(op.samples(op.y, input.shape[1])),
@@ -34,7 +40,10 @@ class ResizeStep final : public Step {
     ResizeArgs args{.columns = {first_columns_.data(), second_columns_.data()},
                     .column_shares = column_shares_.data(),
                     .input_width = input_.shape[2],
-                    .width = output_.shape[2]};
+                    .width = output_.shape[2],
+                    .scale = scale_,
+                    .bias = bias_,
+                    .zero = zero_};
     for (int64_t line = lines_.begin(task), end = lines_.begin(task + 1); line < end;) {
       const Tile plane{line / height / planes, line / height % planes};
       const std::byte* input = locate(input_, plane, workspace).rows.data;
@@ -51,6 +60,9 @@ class ResizeStep final : public Step {
 
  private:
   Kernel<ResizeArgs> kernel_;
+  float scale_;
+  float bias_;
+  int16_t zero_;
   View input_;
   View output_;
   std::vector<Sample> rows_;
@@ -65,8 +77,10 @@ class ResizeStep final : public Step {
 void plan_resize(Planner& planner, const Resize& op) {
   const View input = planner.input_planes(0);
   const View output = planner.allocate_planes();
-  planner.add_step(std::make_unique<ResizeStep>(planner.kernels(), op, input, output),
-                   op.nearest() ? "resize_nearest" : "resize_linear", output, {input});
+  planner.add_step(
+      std::make_unique<ResizeStep>(planner.kernels(), op, input, output,
+                                   planner.input_node(0).type.quant(), planner.node().type.quant()),
+      op.nearest() ? "resize_nearest" : "resize_linear", output, {input});
 }
 
 }  // namespace ferrule::cpu

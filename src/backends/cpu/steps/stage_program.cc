@@ -6,6 +6,7 @@
 
 #include "backends/cpu/loop_nest.h"
 #include "backends/cpu/native_bytes.h"
+#include "backends/cpu/steps/integer_stages.h"
 #include "ops/elementwise.h"
 
 namespace ferrule::cpu {
@@ -14,40 +15,65 @@ namespace {
 enum class StageKind : uint8_t {
   kUnary,
   kBinary,
-  kByteSum,
-  kByteProduct,
+  kQuantizedSum,
+  kQuantizedProduct,
   kByteMin,
   kByteMax,
   kLookup,
   kQuantize,
+  kTruncate,
   kDequantize,
   kToHalf,
   kFromHalf,
+  kIntegerBinary,
+  kIntegerCast,
 };
+
+std::optional<StageKind> classify_conversion(const Element& from, const Element& to) {
+  if (from.quant.per_channel() || to.quant.per_channel()) return {};
+  if (from.dtype == DType::kF32) {
+    if (to.dtype == DType::kF16) return StageKind::kToHalf;
+    if (is_narrow(to)) return to.quantized() ? StageKind::kQuantize : StageKind::kTruncate;
+    if (to == Element{DType::kI32}) return StageKind::kTruncate;
+    if (to == Element{DType::kI64}) return StageKind::kIntegerCast;
+  } else if (to.dtype == DType::kF32) {
+    if (from.dtype == DType::kF16) return StageKind::kFromHalf;
+    if (is_narrow(from) || (from.dtype == DType::kI32 && from.quant.zero_point() == 0)) {
+      return StageKind::kDequantize;
+    }
+    if (is_countable(from)) return StageKind::kIntegerCast;
+  } else if (is_countable(from) && is_countable(to)) {
+    return StageKind::kIntegerCast;
+  }
+  return {};
+}
+
+std::optional<StageKind> classify_binary(BinaryKind kind, const Element& a, const Element& b,
+                                         const Element& result) {
+  const auto all = [&](auto test) { return test(a) && test(b) && test(result); };
+  if (all([](const Element& e) { return e.dtype == DType::kF32; })) return StageKind::kBinary;
+  if (all(is_countable)) return StageKind::kIntegerBinary;
+  const bool bytes = all(is_native);
+  if (bytes ||
+      all([](const Element& e) { return e.dtype == DType::kI16 && e.quant.scales.size() == 1; })) {
+    if (kind == BinaryKind::kAdd || kind == BinaryKind::kSub) return StageKind::kQuantizedSum;
+    if (kind == BinaryKind::kMul) return StageKind::kQuantizedProduct;
+  }
+  if (bytes && a == b && a == result) {
+    if (kind == BinaryKind::kMin) return StageKind::kByteMin;
+    if (kind == BinaryKind::kMax) return StageKind::kByteMax;
+  }
+  return {};
+}
 
 std::optional<StageKind> classify(const Op& op, Types inputs, const Element& result) {
   const Element& a = inputs.front().element;
-  const Element& b = inputs.back().element;
-  const bool from_floats = a.dtype == DType::kF32 && b.dtype == DType::kF32;
-  const bool to_floats = result.dtype == DType::kF32;
   if (op.as<Lookup>()) return StageKind::kLookup;
-  if (op.as<Unary>() && from_floats && to_floats) return StageKind::kUnary;
-  if (op.as<Convert>()) {
-    if (from_floats && is_native(result)) return StageKind::kQuantize;
-    if (from_floats && result.dtype == DType::kF16) return StageKind::kToHalf;
-    if (to_floats && is_native(a)) return StageKind::kDequantize;
-    if (to_floats && a.dtype == DType::kF16) return StageKind::kFromHalf;
-  }
+  if (op.as<Convert>()) return classify_conversion(a, result);
   if (const auto* binary = op.as<Binary>()) {
-    const BinaryKind kind = binary->kind;
-    if (from_floats && to_floats && kind != BinaryKind::kPow) return StageKind::kBinary;
-    if (is_native(a) && is_native(b) && is_native(result)) {
-      if (kind == BinaryKind::kAdd || kind == BinaryKind::kSub) return StageKind::kByteSum;
-      if (kind == BinaryKind::kMul) return StageKind::kByteProduct;
-      if (kind == BinaryKind::kMin && a == b && a == result) return StageKind::kByteMin;
-      if (kind == BinaryKind::kMax && a == b && a == result) return StageKind::kByteMax;
-    }
+    return classify_binary(binary->kind, a, inputs.back().element, result);
   }
+  if (a.dtype == DType::kF32 && result.dtype == DType::kF32) return StageKind::kUnary;
   return {};
 }
 
@@ -72,7 +98,11 @@ Choice choose(const Kernels& kernels, const Op& op, Types inputs, const Element&
                .product = a.scale() * b.scale() / scale,
                .a_scale = a.scale() / scale,
                .b_scale = b.scale() / scale,
-               .zero = static_cast<int16_t>(result.quant.zero_point())};
+               .zero = result.quant.zero_point(),
+               .a_type = inputs.front().dtype(),
+               .b_type = inputs.back().dtype(),
+               .result_type = result.dtype};
+  const bool bytes = is_byte(result.dtype);
 
   switch (classify(op, inputs, result).value()) {
     case StageKind::kUnary: {
@@ -82,19 +112,26 @@ Choice choose(const Kernels& kernels, const Op& op, Types inputs, const Element&
     }
     case StageKind::kBinary:
       return {kernels.binary_f32(op.as<Binary>()->kind), name_of(op.as<Binary>()->kind)};
-    case StageKind::kByteSum:
+    case StageKind::kQuantizedSum:
       if (op.as<Binary>()->kind == BinaryKind::kSub) constants.b_scale *= -1;
-      return {kernels.sum_i8, name_of(op.as<Binary>()->kind)};
-    case StageKind::kByteProduct: return {kernels.product_i8, "mul"};
+      return {bytes ? kernels.sum_i8 : kernels.sum_i16, name_of(op.as<Binary>()->kind)};
+    case StageKind::kQuantizedProduct:
+      return {bytes ? kernels.product_i8 : kernels.product_i16, "mul"};
     case StageKind::kByteMin: return {kernels.min_i8, "min"};
     case StageKind::kByteMax: return {kernels.max_i8, "max"};
     case StageKind::kLookup:
       std::memcpy(constants.table, op.as<Lookup>()->table.data(), sizeof constants.table);
       return {kernels.lookup, only_flips_sign(constants.table) ? "flip_sign" : "table"};
-    case StageKind::kQuantize: return {kernels.quantize, "quantize"};
-    case StageKind::kDequantize: return {kernels.dequantize, "dequantize"};
+    case StageKind::kQuantize: return {kernels.quantize(result.dtype), "quantize"};
+    case StageKind::kTruncate: return {kernels.truncate(result.dtype), "cast"};
+    case StageKind::kDequantize:
+      return {kernels.dequantize(constants.a_type), a.scales.empty() ? "cast" : "dequantize"};
     case StageKind::kToHalf: return {kernels.to_half, "to_f16"};
     case StageKind::kFromHalf: return {kernels.from_half, "from_f16"};
+    case StageKind::kIntegerBinary:
+      constants.kind = op.as<Binary>()->kind;
+      return {integer_binary, name_of(constants.kind)};
+    case StageKind::kIntegerCast: return {integer_cast, "cast"};
   }
   return {};
 }
@@ -118,6 +155,7 @@ bool has_stage_kernel(const Op& op, Types inputs, const Element& result) {
 StageProgram::StageProgram(const Kernels& kernels, std::span<const Stage> stages, Element first,
                            Types inputs) {
   TensorType value{std::move(first)};
+  widest_ = size_of(value.dtype());
   for (const Stage& stage : stages) {
     if (stage.operand) operands_.push_back(*stage.operand);
     Compiled& compiled = stages_.emplace_back();
@@ -129,6 +167,7 @@ StageProgram::StageProgram(const Kernels& kernels, std::span<const Stage> stages
     compiled.operand_first = stage.operand_first;
 
     keeps_size_ &= compiled.result_size == size_of(value.dtype());
+    widest_ = std::max(widest_, compiled.result_size);
     if (!name_.empty()) name_ += '+';
     name_ += name;
     value.element = stage.result;
@@ -141,7 +180,7 @@ void StageProgram::run(Rows input, const Operand* operands, Rows output, int64_t
     const Compiled& stage = stages_[i];
     StageArgs args{{input}, {}, output, rows, count, &stage.constants};
     if (!keeps_size_ && i + 1 < stages_.size()) {
-      args.output = {scratch + i % 2 * rows * count * kWord, count * stage.result_size};
+      args.output = {scratch + i % 2 * rows * count * widest_, count * stage.result_size};
     }
     if (stage.has_operand) args.b = *operands++;
     if (stage.operand_first) std::swap(args.a, args.b);

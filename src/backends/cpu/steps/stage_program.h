@@ -26,10 +26,12 @@ class StageProgram {
   const std::vector<size_t>& operands() const { return operands_; }
   /// Whether every value has elements of one size, so that it can work in place.
   bool keeps_size() const { return keeps_size_; }
+  /// The size of the largest element that the running value has.
+  int64_t widest() const { return widest_; }
   /// "silu+add".
   const std::string& name() const { return name_; }
 
-  int64_t scratch_bytes(int64_t elements) const { return keeps_size_ ? 0 : 2 * kWord * elements; }
+  int64_t scratch_bytes(int64_t elements) const { return keeps_size_ ? 0 : 2 * widest_ * elements; }
   void run(Rows input, const Operand* operands, Rows output, int64_t rows, int64_t count,
            std::byte* scratch) const;
 
@@ -45,6 +47,7 @@ class StageProgram {
   std::vector<Compiled> stages_;
   std::vector<size_t> operands_;
   bool keeps_size_ = true;
+  int64_t widest_ = 0;
   std::string name_;
 };
 

@@ -1,9 +1,12 @@
 #pragma once
 
 #include "backends/cpu/planner.h"
+#include "ops/attention.h"
 #include "ops/fused.h"
+#include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
+#include "ops/normalize.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
@@ -13,13 +16,23 @@
 namespace ferrule::cpu {
 
 void plan_conv(Planner& planner, const FusedConv& op);
+void plan_wide_conv(Planner& planner, const FusedConv& op);
 void plan_depthwise(Planner& planner, const FusedConv& op);
 void plan_max_pool(Planner& planner, const Pool& op);
 void plan_matmul(Planner& planner);
+void plan_attention(Planner& planner, const Attention& op);
+void plan_select(Planner& planner);
 void plan_chain(Planner& planner, const Chain& op);
 void plan_reduce(Planner& planner, const Reduce& op);
 void plan_softmax(Planner& planner, const Softmax& op);
+void plan_normalize(Planner& planner, const Normalize& op);
+void plan_top_k(Planner& planner, const TopK& op);
+/// For the first best element alone.
+void plan_arg_best(Planner& planner, const TopK& op);
 void plan_resize(Planner& planner, const Resize& op);
+void plan_gather(Planner& planner, const Gather& op);
+void plan_offsets(Planner& planner, const AxisOffsets& op);
+void plan_offsets(Planner& planner, const CoordinateOffsets& op);
 
 // These make a view, and add a step only where the layout allows none.
 void plan_reshape(Planner& planner);

@@ -14,15 +14,18 @@ namespace ferrule::cpu {
 namespace {
 
 /// The weights of one output channel, less their zero point.
-void read_centred(const Tensor& filter, int64_t channel, std::vector<int16_t>& row) {
+template <class Wide>
+void read_centred(const Tensor& filter, int64_t channel, std::vector<Wide>& row) {
   const int32_t zero_point = filter.type().quant().zero_point(channel);
   const auto read = [&]<class T>(std::span<T> values) {
     const size_t count = values.size() / filter.shape()[0];
     row.resize(count);
     std::ranges::transform(values.subspan(channel * count, count), row.begin(),
-                           [&](T value) { return static_cast<int16_t>(value - zero_point); });
+                           [&](T value) { return static_cast<Wide>(value - zero_point); });
   };
-  filter.dtype() == DType::kU8 ? read(filter.values<uint8_t>()) : read(filter.values<int8_t>());
+  if (filter.dtype() == DType::kU8) return read(filter.values<uint8_t>());
+  if (filter.dtype() == DType::kI8) return read(filter.values<int8_t>());
+  filter.dtype() == DType::kU16 ? read(filter.values<uint16_t>()) : read(filter.values<int16_t>());
 }
 
 /// Moves as much of the weights in `rest`, whole words of them, to `taken` as `limit` allows.
@@ -48,6 +51,18 @@ bool any_left(std::span<const int16_t> rest) {
   return std::ranges::any_of(rest, [](int16_t weight) { return weight != 0; });
 }
 
+void add_corrections(std::span<int16_t> rest, WeightLimit limit,
+                     std::vector<Correction>& corrections) {
+  for (int32_t k = 0; k * kWord < std::ssize(rest); ++k) {
+    const std::span<int16_t> word = rest.subspan(k * kWord, kWord);
+    while (any_left(word)) {
+      std::array<int8_t, kWord> taken{};
+      take_weights(word, taken.data(), limit);
+      corrections.push_back({k, std::bit_cast<int32_t>(taken)});
+    }
+  }
+}
+
 /// Reorders one output channel's weights from [tap][channel] to [plane][tap][channel of the plane].
 /// The first of them is for channel `lead` of the first plane.
 template <int64_t kPerPlane, class T>
@@ -69,7 +84,7 @@ void by_planes(std::span<const T> row, int64_t taps, int64_t lead, std::vector<T
 
 GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width,
                          WeightLimit limit) {
-  const bool bytes = is_byte(filter.dtype());
+  const bool bytes = !is_float(filter.dtype());
   const int64_t per_plane = bytes ? kWord : 1;
   const int64_t outputs = filter.shape()[0];
   const int64_t taps = filter.shape()[1] * filter.shape()[2];
@@ -86,9 +101,10 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
     panels.push_back({size, first, count, begin * taps, (end - begin) * taps});
     size += panels.back().depth * panel_width * kWord;
   }
-  words = allocate_bytes(size);
-  correction_bounds.push_back(0);
+  words_ = allocate_bytes(size);
+  correction_bounds_.push_back(0);
 
+  std::vector<Correction> corrections;
   std::vector<float> floats;
   std::vector<int16_t> row;
   std::vector<int16_t> rest;
@@ -98,7 +114,7 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
     if (output == current->first_output + current->outputs) ++current;
     const Panel panel = *current;
     const int64_t lead = first_channel(output) - panel.first_depth / taps * per_plane;
-    std::byte* const column = words.get() + panel.offset + (output - panel.first_output) * kWord;
+    std::byte* const column = words_.get() + panel.offset + (output - panel.first_output) * kWord;
     const auto put_column = [&](std::span<const std::byte> from) {
       for (int64_t k = 0; k < panel.depth; ++k) {
         std::memcpy(column + k * panel_width * kWord, &from[k * kWord], kWord);
@@ -110,8 +126,8 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
       rest.resize(panel.depth * kWord);
       taken.resize(rest.size());
       by_planes<kWord, int16_t>(row, taps, lead, rest);
-      if (take_weights(rest, taken.data(), limit)) add_corrections(rest, limit);
-      correction_bounds.push_back(static_cast<int32_t>(corrections.size()));
+      if (take_weights(rest, taken.data(), limit)) add_corrections(rest, limit, corrections);
+      correction_bounds_.push_back(static_cast<int32_t>(corrections.size()));
       put_column(std::as_bytes(std::span(taken)));
     } else {
       floats.resize(panel.depth);
@@ -120,24 +136,14 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
       put_column(std::as_bytes(std::span(floats)));
     }
   }
-  correction_bounds.resize(outputs + panel_width + 1, correction_bounds.back());
-}
-
-void GemmWeights::add_corrections(std::span<int16_t> rest, WeightLimit limit) {
-  for (int32_t k = 0; k * kWord < std::ssize(rest); ++k) {
-    const std::span<int16_t> word = rest.subspan(k * kWord, kWord);
-    while (any_left(word)) {
-      std::array<int8_t, kWord> taken{};
-      take_weights(word, taken.data(), limit);
-      corrections.push_back({k, std::bit_cast<int32_t>(taken)});
-    }
-  }
+  correction_bounds_.resize(outputs + panel_width + 1, correction_bounds_.back());
+  corrections_ = Packed<Correction>(corrections);
 }
 
 DepthwiseWeights::DepthwiseWeights(const Tensor& filter, std::span<const int64_t> offsets,
                                    WeightLimit limit) {
   if (!is_byte(filter.dtype())) {
-    floats.assign(filter.values<float>().begin(), filter.values<float>().end());
+    floats = Packed<float>(filter.values<float>());
     return;
   }
   std::vector<size_t> order(offsets.size());
@@ -145,6 +151,7 @@ DepthwiseWeights::DepthwiseWeights(const Tensor& filter, std::span<const int64_t
   std::ranges::sort(order, {}, [&](size_t tap) { return offsets[tap]; });
 
   const int64_t channels = filter.shape()[0];
+  std::vector<TapGroup> list;
   group_bounds.push_back(0);
   for (int64_t first = 0; first < channels; first += kWord) {
     std::vector<std::vector<int16_t>> rows(std::min(kWord, channels - first));
@@ -160,19 +167,30 @@ DepthwiseWeights::DepthwiseWeights(const Tensor& filter, std::span<const int64_t
         for (size_t c = 0; c < rows.size(); ++c) rest[c * kWord + slot] = rows[c][*tap];
       }
       while (any_left(rest)) {
-        take_weights(rest, groups.emplace_back(TapGroup{.offset = start}).weights, limit);
+        take_weights(rest, list.emplace_back(TapGroup{.offset = start}).weights, limit);
       }
     }
-    group_bounds.push_back(static_cast<int32_t>(groups.size()));
+    group_bounds.push_back(static_cast<int32_t>(list.size()));
   }
+  groups = Packed<TapGroup>(list);
+}
+
+std::vector<int32_t> centred_weights(const Tensor& filter) {
+  std::vector<int32_t> all;
+  std::vector<int32_t> row;
+  for (int64_t channel = 0; channel < filter.shape()[0]; ++channel) {
+    read_centred(filter, channel, row);
+    all.insert(all.end(), row.begin(), row.end());
+  }
+  return all;
 }
 
 int64_t largest_sum(const Tensor& filter, int64_t channel) {
   constexpr int64_t kLargestInput = 255;
-  std::vector<int16_t> row;
+  std::vector<int32_t> row;
   read_centred(filter, channel, row);
   return std::transform_reduce(row.begin(), row.end(), int64_t{0}, std::plus{},
-                               [](int16_t weight) { return kLargestInput * std::abs(weight); });
+                               [](int32_t weight) { return kLargestInput * std::abs(weight); });
 }
 
 }  // namespace ferrule::cpu

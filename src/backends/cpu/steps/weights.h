@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "backends/cpu/kernels.h"
+#include "base/memory.h"
 #include "graph/tensor.h"
 
 // Filters [O, KH, KW, C / groups], rearranged for the kernels.
@@ -14,6 +17,26 @@
 
 namespace ferrule::cpu {
 
+/// A finished list, in memory from allocate_bytes, which can be locked.
+template <class T>
+class Packed {
+ public:
+  Packed() = default;
+  explicit Packed(std::span<const T> items) {
+    if (items.empty()) return;
+    bytes_ = allocate_bytes(static_cast<int64_t>(items.size_bytes()));
+    std::ranges::copy(std::as_bytes(items), bytes_.get());
+  }
+
+  bool empty() const { return bytes_ == nullptr; }
+  /// Null if it is empty.
+  const T* data() const { return reinterpret_cast<const T*>(bytes_.get()); }
+
+ private:
+  std::shared_ptr<std::byte> bytes_;
+};
+
+/// Of floats, or of integers that are within 255 of their zero point.
 struct GemmWeights {
   /// A panel reads only the planes that its groups need: `depth` words from `first_depth` on, where
   /// word k is tap `k % taps` of plane `k / taps`.
@@ -27,27 +50,38 @@ struct GemmWeights {
 
   GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width, WeightLimit limit);
 
+  /// Points `args` at one of the panels. `offsets` are those of the whole depth.
+  void select(const Panel& panel, const int64_t* offsets, GemmArgs& args) const {
+    args.offsets = offsets + panel.first_depth;
+    args.depth = panel.depth;
+    args.weights = words_.get() + panel.offset;
+    args.corrections = corrections_.data();
+    args.correction_bounds = &correction_bounds_[panel.first_output];
+  }
+
   std::vector<Panel> panels;
-  std::shared_ptr<std::byte> words;
-  std::vector<Correction> corrections;
-  std::vector<int32_t> correction_bounds;
   std::vector<int32_t> sums;  ///< Of each output channel's weights, for bytes.
 
  private:
-  void add_corrections(std::span<int16_t> rest, WeightLimit limit);
+  std::shared_ptr<std::byte> words_;
+  Packed<Correction> corrections_;
+  std::vector<int32_t> correction_bounds_;
 };
 
 struct DepthwiseWeights {
   /// `offsets` say where each tap lies in a packed plane.
   DepthwiseWeights(const Tensor& filter, std::span<const int64_t> offsets, WeightLimit limit);
 
-  std::vector<float> floats;
-  std::vector<TapGroup> groups;
+  Packed<float> floats;
+  Packed<TapGroup> groups;
   std::vector<int32_t> group_bounds;
   std::vector<int32_t> sums;
 };
 
-/// The largest magnitude that the sum of one output channel of an 8-bit filter can reach.
+/// The integers of a filter of up to 16 bits, less their zero points.
+std::vector<int32_t> centred_weights(const Tensor& filter);
+
+/// The largest magnitude that one output channel's sum over bytes can reach.
 int64_t largest_sum(const Tensor& filter, int64_t channel);
 
 }  // namespace ferrule::cpu

@@ -130,7 +130,7 @@ class DepthwiseStep final : public WindowStep {
       args.groups = weights_.groups.data();
       args.group_bounds = &weights_.group_bounds[tile.plane];
     } else {
-      args.weights = &weights_.floats[tile.plane * std::ssize(offsets())];
+      args.weights = weights_.floats.data() + tile.plane * std::ssize(offsets());
     }
     args.finish = epilogue_.finish(tile.plane * epilogue_.output().blocking.size);
     args.output = locate(epilogue_.output(), tile, workspace).rows;
@@ -168,7 +168,7 @@ class MaxPoolStep final : public WindowStep {
 void plan_depthwise(Planner& planner, const FusedConv& op) {
   auto step = std::make_unique<DepthwiseStep>(planner, op);
   const DepthwiseStep& conv = *step;
-  conv.epilogue().add_step(planner, std::move(step), "depthwise", op, conv.input());
+  conv.epilogue().add_step(planner, std::move(step), "depthwise", op, {conv.input()});
 }
 
 void plan_max_pool(Planner& planner, const Pool& op) {

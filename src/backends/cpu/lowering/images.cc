@@ -1,0 +1,103 @@
+#include <algorithm>
+
+#include "backends/cpu/lowering/rules.h"
+#include "backends/cpu/native_bytes.h"
+#include "ops/conv.h"
+#include "ops/elementwise.h"
+#include "ops/movement.h"
+#include "ops/pool.h"
+#include "ops/reduce.h"
+#include "ops/resize.h"
+
+namespace ferrule::cpu {
+namespace {
+
+/// The share of each output's taps that lie inside the input.
+std::vector<double> coverage(const Slide& slide, int64_t input) {
+  std::vector<double> shares(slide.output_extent(input));
+  for (int64_t i = 0; i < std::ssize(shares); ++i) {
+    for (int64_t tap = 0; tap < slide.size; ++tap) {
+      if (slide.source(i, tap) >= 0 && slide.source(i, tap) < input) ++shares[i];
+    }
+    shares[i] = std::max(shares[i], 1.0) / static_cast<double>(slide.size);
+  }
+  return shares;
+}
+
+}  // namespace
+
+Outcome pad_to_concat(Patch& patch) {
+  const auto* pad = patch.as<Pad>(patch.id());
+  if (!pad) return {};
+  Builder& builder = patch.replacing({patch.id()});
+  const Element& element = patch.root().type.element;
+  NodeId result = patch.input(0);
+  for (int axis = static_cast<int>(pad->before.size()); axis-- > 0;) {
+    const auto border = [&](int64_t extent) {
+      Shape shape = builder.shape(result);
+      shape[axis] = extent;
+      const NodeId value = builder.constant(Tensor::from_reals({element, {}}, {&pad->value, 1}));
+      return builder.add(Broadcast{shape}, {value});
+    };
+    if (pad->before[axis] + pad->after[axis] == 0) continue;
+    result =
+        builder.add(Concat{axis}, {border(pad->before[axis]), result, border(pad->after[axis])});
+  }
+  return result;
+}
+
+Outcome average_to_conv(Patch& patch) {
+  const auto* pool = patch.as<Pool>(patch.id());
+  if (!pool || pool->kind != PoolKind::kAverage || !patch.root().type.element.real()) return {};
+  const Window& window = pool->window;
+  const Element& element = patch.root().type.element;
+  const Shape& image = patch.shape(patch.input(0));
+  Builder& builder = patch.replacing({patch.id()});
+  if (!window.padded() && window.y.size == image[1] && window.x.size == image[2]) {
+    return builder.add(Reduce{ReduceKind::kMean, {1, 2}}, {patch.input(0)}, element);
+  }
+
+  const Element ones{DType::kI8,
+                     Quantization::per_tensor(1 / static_cast<float>(window.taps()), 0)};
+  const Tensor filter({ones, {image[3], window.y.size, window.x.size, 1}});
+  std::ranges::fill(filter.values<int8_t>(), 1);
+  const NodeId mean =
+      builder.add(Conv{window, image[3]},
+                  {patch.input(0), builder.constant(filter), builder.filled({image[3]}, 0)},
+                  window.padded() ? Element{} : element);
+  if (!window.padded()) return mean;
+
+  std::vector<double> factors;
+  const std::vector<double> columns = coverage(window.x, image[2]);
+  for (const double row : coverage(window.y, image[1])) {
+    for (const double column : columns) factors.push_back(1 / (row * column));
+  }
+  const Shape& shape = patch.root().type.shape;
+  const NodeId factor =
+      builder.constant(Tensor::from_reals({{}, {shape[1], shape[2], 1}}, factors));
+  return builder.add(Binary{BinaryKind::kMul}, {mean, factor}, element);
+}
+
+Outcome separate_max_pool(Patch& patch) {
+  constexpr int64_t kMostTaps = 25;
+  const auto* pool = patch.as<Pool>(patch.id());
+  if (!pool || pool->kind != PoolKind::kMax || pool->window.taps() <= kMostTaps) return {};
+  if (pool->window.y.size == 1 || pool->window.x.size == 1) return {};
+  Builder& builder = patch.replacing({patch.id()});
+  const NodeId columns = builder.add(Pool{PoolKind::kMax, {.y = pool->window.y}}, {patch.input(0)});
+  return builder.add(Pool{PoolKind::kMax, {.x = pool->window.x}}, {columns},
+                     patch.root().type.element);
+}
+
+Outcome convert_after_picking(Patch& patch) {
+  const Node& root = patch.root();
+  const auto* pool = root.op.as<Pool>();
+  const auto* resize = root.op.as<Resize>();
+  if (!(pool && pool->kind == PoolKind::kMax) && !(resize && resize->nearest())) return {};
+  const Element& input = patch.element(patch.input(0));
+  if (input == root.type.element || !is_native(input)) return {};
+  Builder& builder = patch.replacing({patch.id()});
+  return builder.convert(builder.add(root.op, root.inputs), root.type.element);
+}
+
+}  // namespace ferrule::cpu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "backends/cpu/planner.h"
+#include "backends/cpu/steps/conv_input.h"
+#include "backends/cpu/steps/split.h"
+#include "backends/cpu/steps/weights.h"
+#include "ops/conv.h"
+
+namespace ferrule::cpu {
+
+/// The GEMM, or for an output of too few pixels the GEMV, for the planner's current node.
+const GemmKernel& choose_kernel(const Planner& planner, const Conv& conv, const GemmKernel& gemm,
+                                const GemmKernel& gemv);
+
+/// How a convolution that runs as a GEMM is shared out: each task takes a run of pixels through
+/// some of the panels.
+class ConvTiling {
+ public:
+  struct Task {
+    Tile tile;  ///< With no planes yet.
+    int64_t first_panel;
+    int64_t end_panel;
+  };
+
+  /// For the planner's current node. The kernel writes `channels_per_plane` to a word.
+  ConvTiling(const Planner& planner, const GemmKernel& gemm, const ConvInput& input,
+             const GemmWeights& weights, int64_t channels_per_plane);
+
+  int64_t longest_run() const { return runs_.longest(); }
+  int64_t tasks() const { return images_ * runs_.pieces() * panels_.pieces(); }
+  Task operator[](int64_t task) const;
+
+ private:
+  int64_t images_;
+  Split runs_;
+  Split panels_;
+};
+
+}  // namespace ferrule::cpu
