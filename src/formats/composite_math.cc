@@ -86,11 +86,14 @@ NodeId gelu(Builder& builder, NodeId x, bool approximate) {
 NodeId log_softmax(Builder& builder, NodeId x, int axis) {
   const Expr scores(builder, x);
   const Expr shifted = scores - scores.apply(Reduce{ReduceKind::kMax, {axis}});
-  // The largest term is 1, and is summed apart so as not to swallow the others.
-  const Expr terms = shifted.apply(UnaryKind::kExp);
-  const Expr ones = terms.apply(UnaryKind::kFloor);
-  const Reduce sum{ReduceKind::kSum, {axis}};
-  return shifted - ((ones.apply(sum) - 1.0) + (terms - ones).apply(sum)).apply(UnaryKind::kLog1p);
+  return shifted - scores.with(log_of_softmax_sum(builder, shifted.apply(UnaryKind::kExp), {axis}));
+}
+
+NodeId log_of_softmax_sum(Builder& builder, NodeId terms, const Axes& axes) {
+  const Expr ones(builder, unary(builder, UnaryKind::kFloor, terms));
+  const Reduce sum{ReduceKind::kSum, axes};
+  const Expr rest = (ones.with(terms) - ones).apply(sum);
+  return (ones.apply(sum) - 1.0 + rest).apply(UnaryKind::kLog1p);
 }
 
 NodeId sequence(Builder& builder, DType dtype, double start, double limit, double step) {

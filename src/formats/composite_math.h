@@ -44,6 +44,9 @@ NodeId local_response(Builder& builder, const LocalResponse& op, NodeId x);
 NodeId elu(Builder& builder, NodeId x, double alpha);
 NodeId gelu(Builder& builder, NodeId x, bool approximate);
 NodeId log_softmax(Builder& builder, NodeId x, int axis);
+/// The logarithm of the sum of `terms`, the largest of which is 1. That one is summed apart, so
+/// that it does not swallow the small ones.
+NodeId log_of_softmax_sum(Builder& builder, NodeId terms, const Axes& axes);
 
 /// The constant start, start + step, and so on, short of `limit`.
 NodeId sequence(Builder& builder, DType dtype, double start, double limit, double step);

@@ -81,21 +81,51 @@ NodeId round_to_bfloat16(Expr x) {
 Results cast(Translation& t) {
   t.ignore({"saturate", "round_mode"});  // Both are for 8-bit floats.
   if (t.has(1)) return {t.builder.convert(t.value(0), t.value_element(1))};
+  Expr x = t.expr(0);
+  if (t.int_attribute("from", 0) == kFloat16) x = x.as(DType::kF16).as(DType::kF32);
   const int64_t type = t.int_attribute("to");
-  if (type == kBfloat16) return {round_to_bfloat16(t.expr(0).as(DType::kF32))};
-  const Element target{dtype_of(type)};
-  const NodeId x =
-      target.dtype == DType::kF16 ? t.expr(0).as(DType::kF32).as(DType::kF16) : t.value(0);
-  return {t.builder.convert(x, computed_as(target))};
+  return {type == kBfloat16 ? round_to_bfloat16(x.as(DType::kF32))
+                            : x.as(computed_element(type).dtype)};
+}
+
+/// The first input, but as the float64 that it was if it has just been narrowed.
+Expr unrounded(Translation& t) {
+  const Node& node = t.builder[t.node(0)];
+  const bool narrowed = node.op.as<Convert>() && node.type.dtype() == DType::kF32 &&
+                        t.builder.type(node.inputs[0]).dtype() == DType::kF64;
+  return narrowed ? Expr(t.builder, node.inputs[0]) : t.expr(0);
 }
 
 Results bit_cast(Translation& t) {
   const DType target = dtype_of(t.int_attribute("to"));
-  Expr x = t.expr(0);
-  // A float16 is held as float32, which loses nothing. A float64 has lost bits.
+  Expr x = size_of(target) == 8 ? unrounded(t) : t.expr(0);
+  // A float16 is held as float32, which loses nothing.
   if (is_float(t.value_element(0).dtype) && size_of(target) == 2) x = x.as(DType::kF16);
-  if (is_float(t.value_element(0).dtype) && size_of(target) == 8) refuse("the bits of float64");
-  return {x.apply(Bitcast{{{target}, x.shape()}}).as(computed_as({target}).dtype)};
+  return {x.apply(Bitcast{{{target}, x.shape()}})};
+}
+
+/// Near -1, rounding the input would change the result without bound.
+Results log1p(Translation& t) { return {unrounded(t).apply(kLog1p)}; }
+
+/// Whether `sum` adds up exp(x - max(x)) over the axes of that maximum.
+bool sums_softmax_terms(const Builder& builder, const Node& sum) {
+  const auto* total = sum.op.as<Reduce>();
+  if (!total || total->kind != ReduceKind::kSum) return false;
+  const Node& terms = builder[sum.inputs[0]];
+  if (!terms.op.as<Unary>() || terms.op.as<Unary>()->kind != kExp) return false;
+  const Node& shifted = builder[terms.inputs[0]];
+  if (!shifted.op.as<Binary>() || shifted.op.as<Binary>()->kind != kSub) return false;
+  const Node& shift = builder[shifted.inputs[1]];
+  const auto* largest = shift.op.as<Reduce>();
+  return largest && largest->kind == ReduceKind::kMax && largest->axes == total->axes &&
+         shift.inputs[0] == shifted.inputs[0];
+}
+
+/// A LogSoftmax that is spelled out gets the operator's accuracy.
+Results log(Translation& t) {
+  const Node& sum = t.builder[t.node(0)];
+  if (!sums_softmax_terms(t.builder, sum)) return unary_op<kLog>(t);
+  return {log_of_softmax_sum(t.builder, sum.inputs[0], sum.op.as<Reduce>()->axes)};
 }
 
 }  // namespace
@@ -112,13 +142,16 @@ Mappings arithmetic_mappings() {
       {"Asinh", unary_op<kAsinh>},
       {"Atan", unary_op<kAtan>},
       {"Atanh", unary_op<kAtanh>},
-      {"BitCast", {bit_cast, "Not from float64"}},
+      {"BitCast", {bit_cast, "From float64, only of a model's input"}},
       {"BitShift", bit_shift},
       {"BitwiseAnd", binary_op<kAnd>},
       {"BitwiseNot", bitwise_not},
       {"BitwiseOr", binary_op<kOr>},
       {"BitwiseXor", binary_op<kXor>},
-      {"Cast", {cast, "Rounds to float16 and bfloat16. Floats saturate to integers"}},
+      {"Cast",
+       {cast,
+        "Floats saturate to integers. Rounds to float16 only where another `Cast` or an output "
+        "follows"}},
       {"CastLike", {cast, "Does not round to a narrower float, except at the model's outputs"}},
       {"Ceil", unary_op<kCeil>},
       {"Cos", unary_op<kCos>},
@@ -135,8 +168,8 @@ Mappings arithmetic_mappings() {
       {"IsNaN", is_nan},
       {"Less", binary_op<kLess>},
       {"LessOrEqual", binary_op<kLessEqual>},
-      {"Log", unary_op<kLog>},
-      {"Log1p", unary_op<kLog1p>},
+      {"Log", log},
+      {"Log1p", log1p},
       {"Max", variadic_op<kMax>},
       {"Mean", mean},
       {"Min", variadic_op<kMin>},

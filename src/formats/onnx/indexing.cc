@@ -24,21 +24,35 @@ Results gather_nd_op(Translation& t) {
   return {gather_nd(t.builder, data, t.value(1), t.int_attribute("batch_dims", 0))};
 }
 
-std::optional<BinaryKind> reduction_of(Translation& t) {
-  const std::string_view name = t.choice("reduction", {"none", "add", "mul", "max", "min"});
+/// Applies the operator's reduction through `scatter(data, updates, reduction)`.
+template <class Scatter>
+Results scatter_with(Translation& t, Scatter scatter) {
+  const std::string_view name = t.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  const Expr data = t.expr(0);
+  const Expr updates = t.expr(2);
   for (const BinaryKind kind : {kAdd, kMul, kMax, kMin}) {
-    if (name == name_of(kind)) return kind;
+    if (name == name_of(kind)) return {scatter(data, updates, kind)};
   }
-  return {};
+  if (name == "none") return {scatter(data, updates, std::nullopt)};
+
+  const DType dtype = t.value_element(0).dtype;
+  const DType wide = is_float(dtype) || dtype == DType::kU64 ? dtype : DType::kI64;
+  const auto ones = [&](Expr x) { return x.like(1).as(wide).apply(Broadcast{x.shape()}); };
+  const Expr sums = data.with(scatter(data.as(wide), updates.as(wide), kAdd));
+  const Expr counts = data.with(scatter(ones(data), ones(updates), kAdd));
+  return {sums.apply(is_float(dtype) ? kDiv : kFloorDiv, counts).as(dtype)};
 }
 
 Results scatter_elements_op(Translation& t) {
-  return {scatter_elements(t.builder, t.expr(0), t.value(1), t.expr(2), t.axis("axis", 0),
-                           reduction_of(t))};
+  return scatter_with(t, [&](NodeId data, NodeId updates, std::optional<BinaryKind> reduction) {
+    return scatter_elements(t.builder, data, t.value(1), updates, t.axis("axis", 0), reduction);
+  });
 }
 
 Results scatter_nd_op(Translation& t) {
-  return {scatter_nd(t.builder, t.expr(0), t.value(1), t.expr(2), reduction_of(t))};
+  return scatter_with(t, [&](NodeId data, NodeId updates, std::optional<BinaryKind> reduction) {
+    return scatter_nd(t.builder, data, t.value(1), updates, reduction);
+  });
 }
 
 /// Writes new entries into a cache, from a position of each sequence's own.

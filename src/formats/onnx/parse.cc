@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "formats/model.h"
-#include "formats/onnx/packed.h"
+#include "formats/onnx/narrow_types.h"
 #include "formats/onnx/proto.h"
 
 // The numbers here are those of fields in onnx.proto.
@@ -207,6 +207,7 @@ GraphProto parse_graph(Reader reader, int depth) {
 
 ModelProto parse_model(Reader reader) {
   ModelProto model;
+  bool names_opset = false;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case sized(2): model.metadata["producer"] = text(reader); break;
@@ -214,6 +215,7 @@ ModelProto parse_model(Reader reader) {
       case sized(7): model.graph = parse_graph(reader.get_message(), 0); break;
       case sized(8): {
         const Reader opset = reader.get_message();
+        names_opset = true;
         if (is_onnx_domain(text_at(opset, 1))) model.opset = integer_at(opset, 2);
         break;
       }
@@ -227,7 +229,7 @@ ModelProto parse_model(Reader reader) {
     }
   }
   require(!model.graph.outputs.empty(), "it has no graph with outputs");
-  require(model.opset > 0, "it names no ONNX opset");
+  require(names_opset, "it names no opset");
   model.metadata["opset"] = std::to_string(model.opset);
   std::erase_if(model.metadata, [](const auto& item) { return item.second.empty(); });
   return model;
@@ -245,7 +247,7 @@ ModelProto parse(std::string_view file) {
       fail("a field is malformed");
     }
   });
-  declare_packed_types(model);
+  declare_narrow_types(model);
   return model;
 }
 

@@ -6,6 +6,7 @@
 #include "formats/composite_movement.h"
 #include "formats/composite_volume.h"
 #include "formats/onnx/spatial.h"
+#include "ops/common.h"
 #include "ops/movement.h"
 
 namespace ferrule::onnx {
@@ -118,7 +119,8 @@ Results global_pool(Translation& t) {
 Results max_unpool(Translation& t) {
   Builder& builder = t.builder;
   Shape shape = t.shape(0);
-  const std::vector<Slide> slides = padded_slides_of(t, shape);
+  const std::vector<Slide> slides = slides_of(t, t.ints_attribute("kernel_shape"));
+  require_rank(builder.type(t.node(0)), 2 + slides.size(), "input");
   for (size_t axis = 0; axis < slides.size(); ++axis)
     shape[2 + axis] = slides[axis].transposed_extent(shape[2 + axis]);
   if (t.has(2)) shape = t.integers(2);
@@ -135,10 +137,14 @@ NodeId pool(Translation& t, PoolKind kind, NodeId x) {
   Builder& builder = t.builder;
   std::vector<Slide> slides = padded_slides_of(t, builder.shape(x));
   return as_image(builder, x, [&](NodeId image) {
-    if (kind == PoolKind::kAverage && t.flag("count_include_pad")) {
+    const bool counts_padding = kind == PoolKind::kAverage && t.flag("count_include_pad");
+    // PyTorch leaves what ceil_mode adds out of the divisor, and ONNX's reference counts it. Only
+    // the latter has dilated averages.
+    const bool dilated = std::ranges::any_of(slides, [](const Slide& s) { return s.dilation > 1; });
+    if (dilated) round_up(t, slides, builder.shape(x));
+    if (counts_padding)
       image = apply_padding(builder, image, slides.size() == 1 ? 2 : 1, slides, 0);
-    }
-    round_up(t, slides, builder.shape(x));
+    if (!dilated) round_up(t, slides, builder.shape(x));
     return apply_pool(builder, kind, slides, image);
   });
 }
@@ -157,13 +163,16 @@ NodeId pool_globally(Builder& builder, ReduceKind kind, NodeId x) {
 
 Mappings pooling_mappings() {
   return {
-      {"AveragePool", {average_pool, kSpatialAxes}},
+      {"AveragePool",
+       {average_pool,
+        "One to three spatial axes. `count_include_pad` counts what `ceil_mode` adds only in a "
+        "dilated window, unlike ONNX Runtime, which never does"}},
       {"GlobalAveragePool", global_pool<ReduceKind::kMean>},
       {"GlobalLpPool", global_lp_pool},
       {"GlobalMaxPool", global_pool<ReduceKind::kMax>},
       {"LpPool", {lp_pool, kSpatialAxes}},
       {"MaxPool", {max_pool, kSpatialAxes}},
-      {"MaxUnpool", {max_unpool, kSpatialAxes}},
+      {"MaxUnpool", max_unpool},
   };
 }
 

@@ -62,18 +62,16 @@ Results einsum_op(Translation& t) {
 
 NodeId gemm(Translation& t, NodeId a, NodeId b, std::optional<NodeId> bias) {
   Builder& builder = t.builder;
-  const auto matrix = [&](NodeId x, std::string_view transposed) {
-    require_rank(builder.type(x), 2, "matrix");
-    return t.flag(transposed) ? transpose_matrices(builder, x) : x;
-  };
-  a = matrix(a, "transA");
-  b = matrix(b, "transB");
+  require_rank(builder.type(b), 2, "matrix");
+  const bool row = builder.type(a).rank() == 1;
+  if (t.flag("transA") && !row) a = transpose_matrices(builder, a);
+  if (t.flag("transB")) b = transpose_matrices(builder, b);
   const float alpha = t.real_attribute("alpha", 1);
   const int64_t columns = builder.shape(b)[1];
-  if (bias && alpha == 1 && with_rank(builder.shape(*bias), 2) == Shape{1, columns}) {
+  if (bias && alpha == 1 && !row && with_rank(builder.shape(*bias), 2) == Shape{1, columns}) {
     return builder.add(MatMul{}, {a, b, builder.reshape(*bias, {columns})});
   }
-  const NodeId product = times(builder, builder.add(MatMul{}, {a, b}), alpha);
+  const NodeId product = times(builder, multiply(builder, a, b, {}), alpha);
   return bias ? binary(builder, BinaryKind::kAdd, product, *bias) : product;
 }
 

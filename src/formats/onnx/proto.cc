@@ -82,7 +82,7 @@ DType dtype_of(int64_t data_type) {
     case 6: return DType::kI32;
     case 7: return DType::kI64;
     case 9: return DType::kBool;
-    case 10: return DType::kF16;
+    case kFloat16: return DType::kF16;
     case 11: return DType::kF64;
     case 12: return DType::kU32;
     case 13: return DType::kU64;

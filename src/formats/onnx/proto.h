@@ -17,6 +17,7 @@ namespace ferrule::onnx {
 /// From ONNX's TensorProto.DataType. Throws if it is not supported.
 DType dtype_of(int64_t data_type);
 
+inline constexpr int64_t kFloat16 = 10;
 inline constexpr int64_t kBfloat16 = 16;
 
 /// Integers of less than a byte, which only constants and quantization may have.

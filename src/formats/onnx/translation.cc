@@ -6,6 +6,8 @@
 namespace ferrule::onnx {
 namespace {
 
+constexpr int64_t kFirstOpset = 7;
+
 template <class T>
 T number(std::string_view name, const AttributeProto* attribute,
          std::vector<T> AttributeProto::*list, std::optional<T> otherwise) {
@@ -147,6 +149,11 @@ const Mappings& mappings() {
 bool is_supported(std::string_view op) { return mappings().contains(op); }
 
 Results translate(std::string_view op, Translation& t) {
+  // Not is the one operator that has stayed as it was in the first opset.
+  if (t.opset() < kFirstOpset && op != "Not" && op.find(':') == std::string_view::npos) {
+    fail(Fault::kUnsupported, "opset {} is not supported: export with opset {} or later", t.opset(),
+         kFirstOpset);
+  }
   require(t.output_count() > 0, "has no outputs");
   Results results = mappings().at(op).translate(t);
   t.require_all_read();
