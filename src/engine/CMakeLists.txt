@@ -1,1 +1,3 @@
-ferrule_module(engine SOURCES session.cc USES cpu formats reference runtime)
+ferrule_module(engine
+  SOURCES executor.cc program.cc session.cc
+  USES cpu formats reference runtime)

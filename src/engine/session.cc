@@ -8,54 +8,33 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/error.h"
-#include "ops/verify.h"
-#include "runtime/backend.h"
+#include "engine/executor.h"
 
 namespace ferrule {
 namespace {
 
-constexpr size_t kMaxPlans = 4;
-
 std::unique_ptr<Backend> make_backend(const std::string& name) {
   if (name == "cpu") return make_cpu_backend();
   if (name == "reference") return make_reference_backend();
-  fail("there is no backend '{}'; choose from {}", name, fmt::join(backend_names(), ", "));
+  fail(Fault::kArgument, "there is no backend '{}'; choose from {}", name,
+       fmt::join(backend_names(), ", "));
 }
 
-int thread_count(const SessionOptions& options) {
-  require(options.threads >= 0 && options.threads <= kMaxThreads,
-          "{} threads is outside the range 0 to {}", options.threads, kMaxThreads);
-  return options.threads > 0 ? options.threads : std::min(available_cores(), kMaxThreads);
-}
-
-std::vector<NamedType> types_of(const Graph& graph, const std::vector<Port>& ports) {
-  std::vector<NamedType> types;
-  types.reserve(ports.size());
-  for (const Port& port : ports) types.push_back({port.name, graph[port.node].type});
-  return types;
+bool overlap(const Tensor& a, const Tensor& b) {
+  const std::less<> before;
+  return before(a.data(), b.data() + b.bytes().size()) &&
+         before(b.data(), a.data() + a.bytes().size()) && !a.bytes().empty() && !b.bytes().empty();
 }
 
 }  // namespace
-
-struct Session::Compiled {
-  Signature signature;
-  std::vector<Layer> layers;
-  Plan plan;
-  std::vector<Tensor> outputs;
-
-  template <class Items, class ShapeOf>
-  bool takes(const Items& items, ShapeOf shape_of) const {
-    const auto own_shape = [](const NamedType& input) -> auto& { return input.type.shape; };
-    return std::ranges::equal(signature.inputs, items, {}, own_shape, shape_of);
-  }
-};
 
 std::vector<std::string> backend_names() { return {"cpu", "reference"}; }
 
 std::vector<Shape> resolve_shapes(const Model& model, const std::map<std::string, Shape>& given) {
   for (const auto& [name, shape] : given) {
-    require(std::ranges::count(model.inputs(), name, &InputSpec::name) > 0,
-            "the model has no input '{}'", name);
+    if (std::ranges::count(model.inputs(), name, &InputSpec::name) == 0) {
+      fail(Fault::kArgument, "the model has no input '{}'", name);
+    }
   }
   std::vector<Shape> shapes;
   for (const InputSpec& spec : model.inputs()) {
@@ -63,88 +42,128 @@ std::vector<Shape> resolve_shapes(const Model& model, const std::map<std::string
     Shape& shape = shapes.emplace_back(found != given.end() ? found->second : spec.shape);
     if (found == given.end()) {
       if (!shape.empty() && shape[0] == kUnbound) shape[0] = 1;
-      require(std::ranges::count(shape, kUnbound) == 0,
-              "input '{}' is {}, with extents unbound: give its shape", spec.name,
-              declared_to_string(spec.shape));
+      if (std::ranges::count(shape, kUnbound) > 0) {
+        fail(Fault::kArgument, "input '{}' is {}, with extents unbound: give its shape", spec.name,
+             declared_to_string(spec.shape));
+      }
     }
     require_fit(spec, shape);
   }
   return shapes;
 }
 
-Session::Session(std::shared_ptr<const Model> model, const SessionOptions& options)
-    : model_(std::move(model)),
+Session::Session(std::shared_ptr<Program> program, const SessionOptions& options)
+    : program_(std::move(program)),
       backend_(make_backend(options.backend)),
-      pool_(std::make_unique<ThreadPool>(thread_count(options))) {}
+      pool_(options.pool ? options.pool : std::make_shared<ThreadPool>(options.threads)),
+      executor_(std::make_unique<Executor>(*program_, *backend_, *pool_, options.lock_memory,
+                                           options.max_iterations)),
+      output_names_(model().output_names()),
+      state_(program_->entry().initial_state) {}
+
+Session::Session(std::shared_ptr<const Model> model, const SessionOptions& options)
+    : Session(std::make_shared<Program>(std::move(model)), options) {}
 
 Session::~Session() = default;
 
 const Signature& Session::prepare(std::span<const Shape> input_shapes) {
-  const auto cached = std::ranges::find_if(
-      plans_, [&](const Compiled& plan) { return plan.takes(input_shapes, std::identity{}); });
-  if (cached != plans_.end()) {
-    plans_.splice(plans_.begin(), plans_, cached);
-    return plans_.front().signature;
+  const auto shape_of = [](const NamedType& input) -> auto& { return input.type.shape; };
+  if (!signature_.outputs.empty() &&
+      std::ranges::equal(signature_.inputs, input_shapes, {}, shape_of) &&
+      std::ranges::equal(std::span(prepared_).last(state_.size()), state_, {}, {}, &Tensor::type)) {
+    executor_->prepare(prepared_);
+    return signature_;
   }
 
-  Graph graph = model_->import(input_shapes);
-  verify(graph);
-  Signature signature{types_of(graph, graph.inputs), types_of(graph, graph.outputs)};
-  std::vector<Layer> layers = graph.layers;
-  Plan plan = backend_->compile(std::move(graph), threads());
-  std::vector<Tensor> outputs;
-  outputs.reserve(signature.outputs.size());
-  for (const NamedType& output : signature.outputs) outputs.emplace_back(output.type);
-
-  plans_.push_front({std::move(signature), std::move(layers), std::move(plan), std::move(outputs)});
-  if (plans_.size() > kMaxPlans) plans_.pop_back();
-  return plans_.front().signature;
-}
-
-Session::Compiled& Session::bind(std::span<const Tensor> inputs) {
-  if (plans_.empty() || !plans_.front().takes(inputs, &Tensor::shape)) {
-    std::vector<Shape> shapes;
-    for (const Tensor& input : inputs) shapes.push_back(input.shape());
-    prepare(shapes);
+  std::vector<TensorType> types = model().input_types(input_shapes);
+  Signature signature;
+  for (size_t i = 0; i < types.size(); ++i) {
+    signature.inputs.push_back({model().inputs()[i].name, types[i]});
   }
-  Compiled& current = plans_.front();
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const NamedType& expected = current.signature.inputs[i];
-    require(inputs[i].dtype() == expected.type.dtype(), "input '{}' is {}, but the model takes {}",
-            expected.name, name_of(inputs[i].dtype()), name_of(expected.type.dtype()));
-    require(std::ranges::count(current.outputs, inputs[i].data(), &Tensor::data) == 0,
-            "input '{}' is an output that this run would overwrite: pass a copy", expected.name);
+  for (const Tensor& variable : state_) types.push_back(variable.type());
+  const CompiledSegment& segment = executor_->prepare(types);
+  signature.data_dependent = segment.sequel.has_value();
+  for (size_t i = 0; i < output_names_.size(); ++i) {
+    signature.outputs.push_back(
+        {output_names_[i], signature.data_dependent ? TensorType{} : segment.output_types[i]});
   }
-  return current;
+  prepared_ = std::move(types);
+  return signature_ = std::move(signature);
 }
 
-std::span<const Tensor> Session::run(std::span<const Tensor> inputs) {
-  Compiled& current = bind(inputs);
-  current.plan.run(inputs, current.outputs, *pool_);
-  return current.outputs;
+void Session::take_inputs(Tensors inputs) {
+  const std::vector<InputSpec>& specs = model().inputs();
+  if (inputs.size() != specs.size()) {
+    fail(Fault::kArgument, "the model takes {} inputs, not {}", specs.size(), inputs.size());
+  }
+  values_.assign(inputs.begin(), inputs.end());
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const InputSpec& spec = specs[i];
+    Tensor& input = values_[i];
+    if (input.dtype() != spec.element.dtype) {
+      fail(Fault::kArgument, "input '{}' is {}, but the model takes {}", spec.name,
+           name_of(input.dtype()), name_of(spec.element.dtype));
+    }
+    require_fit(spec, input.shape());
+    if (input.type().element != spec.element) input = input.retyped({spec.element, input.shape()});
+  }
 }
 
-Placement Session::profile(std::span<const Tensor> inputs, int runs) {
-  require(runs > 0, "a profile needs at least one run");
-  Compiled& current = bind(inputs);
-  const size_t steps = current.plan.steps().size();
-  std::vector<std::vector<double>> samples(runs, std::vector<double>(steps));
-  for (std::vector<double>& sample : samples) {
-    current.plan.run(inputs, current.outputs, *pool_, sample);
+void Session::take_outputs(Tensors outputs) {
+  if (outputs.size() > output_names_.size()) {
+    fail(Fault::kArgument, "the model gives {} outputs, not {}", output_names_.size(),
+         outputs.size());
   }
-  std::vector<double> medians;
-  std::vector<double> times(runs);
-  for (size_t step = 0; step < steps; ++step) {
-    std::ranges::transform(samples, times.begin(), [&](const auto& run) { return run[step]; });
-    std::ranges::nth_element(times, times.begin() + runs / 2);
-    medians.push_back(times[runs / 2]);
+  given_.assign(outputs.begin(), outputs.end());
+  for (size_t i = 0; i < given_.size(); ++i) {
+    const auto collides = [&](const Tensor& other) { return other && overlap(given_[i], other); };
+    if (given_[i] && (std::ranges::any_of(values_, collides) ||
+                      std::ranges::any_of(std::span(given_).first(i), collides))) {
+      fail(Fault::kArgument, "the buffer of output '{}' overlaps an input or another output",
+           output_names_[i]);
+    }
   }
-  return place_layers(current.layers, backend(), current.plan.steps(), medians);
 }
 
-Placement Session::placement() const {
-  return place_layers(plans_.front().layers, backend(), plans_.front().plan.steps(), {});
+Tensors Session::run(Tensors inputs, Tensors outputs) {
+  // Either argument may be the last run's results.
+  take_inputs(inputs);
+  take_outputs(outputs);
+  results_.clear();
+  values_.insert(values_.end(), state_.begin(), state_.end());
+  results_.reserve(output_names_.size());
+  executor_->run(values_, given_);
+
+  const auto next_state = values_.begin() + std::ssize(output_names_);
+  results_.assign(values_.begin(), next_state);
+  state_.assign(next_state, values_.end());
+  values_.clear();
+  given_.clear();
+  return results_;
 }
+
+void Session::reset_state() { state_ = program_->entry().initial_state; }
+
+Placement Session::profile(Tensors inputs, int runs) {
+  if (runs <= 0) fail(Fault::kArgument, "a profile needs at least one run");
+  const std::vector<Tensor> held(inputs.begin(), inputs.end());
+  const std::vector<Tensor> state = state_;
+  try {
+    executor_->set_timed(true);
+    for (int i = 0; i < runs; ++i) {
+      run(held);
+      state_ = state;
+    }
+    Placement placement = executor_->placement();
+    executor_->set_timed(false);
+    return placement;
+  } catch (...) {
+    executor_->set_timed(false);
+    throw;
+  }
+}
+
+Placement Session::placement() const { return executor_->placement(); }
 
 int Session::threads() const { return pool_->threads(); }
 

@@ -1,28 +1,28 @@
 #pragma once
 
-#include <filesystem>
-#include <list>
 #include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "formats/model.h"
-#include "runtime/placement.h"
+#include "engine/program.h"
 
 namespace ferrule {
 
-class Backend;
-class Plan;
-class ThreadPool;
+class Executor;
 
 struct SessionOptions {
   std::string backend = "cpu";
   int threads = 0;  ///< 0 means one for each core that this process may use.
+  /// To share with other sessions, in place of `threads` of its own.
+  std::shared_ptr<ThreadPool> pool;
+  /// Keeps weights and working memory in RAM.
+  bool lock_memory = false;
+  int64_t max_iterations = kMaxIterations;
 };
 
-inline constexpr int kMaxThreads = 256;
+inline constexpr int kMaxThreads = ThreadPool::kMaxThreads;
 
 struct NamedType {
   std::string name;
@@ -33,6 +33,8 @@ struct NamedType {
 struct Signature {
   std::vector<NamedType> inputs;
   std::vector<NamedType> outputs;
+  /// Shapes or control flow depend on data, so `outputs` have only names: a run gives their types.
+  bool data_dependent = false;
 };
 
 /// The names that SessionOptions::backend takes.
@@ -42,28 +44,39 @@ std::vector<std::string> backend_names();
 /// unbound batch as 1. Throws if a name is unknown, or another extent stays unbound.
 std::vector<Shape> resolve_shapes(const Model& model, const std::map<std::string, Shape>& given);
 
-/// Runs one model on one backend, for one caller at a time. Errors name the input or layer and the
-/// cause; callers name the file.
+/// Runs one model on one backend, for one caller at a time. Sessions of one Program may run at
+/// once, and share plans and packed weights if their backend, thread count and `lock_memory` are
+/// the same. Errors name the input or layer and the cause; callers name the file.
 class Session {
  public:
+  Session(std::shared_ptr<Program> program, const SessionOptions& options);
   Session(std::shared_ptr<const Model> model, const SessionOptions& options);
   ~Session();
 
-  /// Makes the plan for these input shapes current, compiling it unless it is among the last few
-  /// used. The result is valid until the plan changes.
+  /// Compiles for these input shapes, unless they are among the last few used. The result is valid
+  /// until the next call.
   const Signature& prepare(std::span<const Shape> input_shapes);
 
   /// Runs on one tensor for each input, in the model's order and with its dtypes; their own
-  /// quantization is ignored. The outputs are the session's, and the next run overwrites them.
-  std::span<const Tensor> run(std::span<const Tensor> inputs);
+  /// quantization is ignored. Each tensor in `outputs` that is not empty receives the output at its
+  /// position, and must have its dtype and shape. The span lasts until the next run, and the
+  /// session's own tensors in it stay as they are while a copy is held. A failed run leaves the
+  /// state as it was.
+  Tensors run(Tensors inputs, Tensors outputs = {});
 
-  /// Runs `runs` times with every step timed, and gives each layer its median.
-  Placement profile(std::span<const Tensor> inputs, int runs);
+  /// Whether the model has variables, which carry over from each run to the next.
+  bool stateful() const { return !state_.empty(); }
+  void reset_state();
 
-  /// The current plan's placement, without times. There must be a current plan.
+  /// Runs `runs` times from the present state, which it leaves, with every step timed. Gives each
+  /// layer its median.
+  Placement profile(Tensors inputs, int runs);
+
+  /// Without times, for the last `prepare` or `run`. If the model depends on data, only a run tells
+  /// about all its layers.
   Placement placement() const;
 
-  const Model& model() const { return *model_; }
+  const Model& model() const { return program_->model(); }
   int threads() const;
   /// "cpu", "reference".
   std::string_view backend() const;
@@ -73,14 +86,22 @@ class Session {
   std::string_view verdict() const;
 
  private:
-  struct Compiled;
+  void take_inputs(Tensors inputs);
+  void take_outputs(Tensors outputs);
 
-  Compiled& bind(std::span<const Tensor> inputs);
-
-  std::shared_ptr<const Model> model_;
+  std::shared_ptr<Program> program_;
   std::unique_ptr<Backend> backend_;
-  std::unique_ptr<ThreadPool> pool_;
-  std::list<Compiled> plans_;  ///< The current one first.
+  std::shared_ptr<ThreadPool> pool_;
+  std::unique_ptr<Executor> executor_;
+  std::vector<std::string> output_names_;
+  std::vector<Tensor> state_;
+  Signature signature_;
+  std::vector<TensorType> prepared_;  ///< The types of the inputs and state in `signature_`.
+
+  // Members only so that a warm run allocates nothing.
+  std::vector<Tensor> values_;
+  std::vector<Tensor> given_;
+  std::vector<Tensor> results_;
 };
 
 }  // namespace ferrule

@@ -8,8 +8,13 @@
 #include <string>
 
 #include "base/error.h"
+#include "formats/assembler.h"
 
 namespace ferrule {
+
+Operands::Operands(Assembler& assembler, List inputs)
+    : builder(assembler.builder()), assembler_(assembler), inputs_(std::move(inputs)) {}
+
 NodeId Operands::node(size_t index) const {
   if (const auto input = optional(index)) return *input;
   fail("input {} is missing", index);
@@ -21,15 +26,21 @@ std::vector<NodeId> Operands::nodes() const {
   return all;
 }
 
-const Tensor& Operands::constant(size_t index) const {
-  if (const auto& tensor = builder[node(index)].constant) return *tensor;
-  fail("input {} is computed at run time, but only a constant is supported", index);
+const Tensor& Operands::constant(size_t index) const { return assembler_.value_of(node(index)); }
+
+Results Operands::interlude(std::string_view kernel, Interlude::Work work) const {
+  if (const std::optional<Results>& results = assembler_.interlude_results) return *results;
+  throw NeedsInterlude{std::string(kernel), std::move(work), inputs_};
 }
 
-Results Operands::compute_sized(std::string_view /*kernel*/, const Computation& computation) const {
+Results Operands::compute_sized(std::string_view kernel, const Computation& computation) const {
   std::vector<Tensor> inputs(input_count());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (has(i)) inputs[i] = constant(i);
+    if (!has(i)) continue;
+    if (!is_constant(i)) {
+      return interlude(kernel, [=](Tensors values, Caller&) { return computation(values); });
+    }
+    inputs[i] = constant(i);
   }
   Results results;
   for (const Tensor& result : computation(inputs)) results.push_back(builder.constant(result));
@@ -52,23 +63,9 @@ void require_supported(std::span<const Layer> layers,
     if (!seen.insert(layer.op).second || supported(layer.op)) continue;
     missing.push_back(fmt::format("{} (layer {} '{}')", layer.op, i, layer.name));
   }
-  require(missing.empty(), "unsupported operator{}: {}", missing.size() == 1 ? "" : "s",
-          fmt::join(missing, ", "));
-}
-
-std::vector<NodeId> add_inputs(Builder& builder, std::span<const InputSpec> specs,
-                               std::span<const Shape> shapes) {
-  require(shapes.size() == specs.size(), "the model takes {} inputs, not {}", specs.size(),
-          shapes.size());
-  std::vector<NodeId> nodes;
-  for (size_t i = 0; i < specs.size(); ++i) {
-    const InputSpec& spec = specs[i];
-    require_fit(spec, shapes[i]);
-    with_context(fmt::format("input '{}'", spec.name), [&] {
-      nodes.push_back(builder.input(spec.name, {spec.element, shapes[i]}));
-    });
-  }
-  return nodes;
+  if (missing.empty()) return;
+  fail(Fault::kUnsupported, "unsupported operator{}: {}", missing.size() == 1 ? "" : "s",
+       fmt::join(missing, ", "));
 }
 
 Quantization make_quantization(std::vector<float> scales, std::span<const int64_t> zero_points,

@@ -15,6 +15,8 @@
 
 namespace ferrule {
 
+class Assembler;
+
 /// The nodes that stand for an operator's outputs, in order.
 using Results = std::vector<NodeId>;
 
@@ -37,8 +39,7 @@ class Operands {
   /// An optional input that the file leaves out is empty.
   using List = std::vector<std::optional<NodeId>>;
 
-  Operands(Builder& graph_builder, List inputs)
-      : builder(graph_builder), inputs_(std::move(inputs)) {}
+  Operands(Assembler& assembler, List inputs);
 
   size_t input_count() const { return inputs_.size(); }
   std::optional<NodeId> optional(size_t index) const {
@@ -61,26 +62,26 @@ class Operands {
   int64_t integer(size_t index) const { return single(index).integers().front(); }
   double real(size_t index) const { return single(index).reals().front(); }
 
-  /// The results of `computation` on the inputs, for an operator that sizes its results by their
-  /// values. It runs between two plans, where reports call it `kernel`. Must come before any node
-  /// is added, and own what it captures.
+  /// The results of `work` on the inputs, done between two graphs, where reports call it `kernel`.
+  /// It must own what it captures. A translation may have one interlude, and is run again after it.
+  Results interlude(std::string_view kernel, Interlude::Work work) const;
+  /// An interlude for an operator that sizes its results by their values, unless it can be folded.
   Results compute_sized(std::string_view kernel, const Computation& computation) const;
+
+  Assembler& assembler() const { return assembler_; }
 
   Builder& builder;
 
  private:
   const Tensor& single(size_t index) const;
 
+  Assembler& assembler_;
   List inputs_;
 };
 
 /// Throws one Error that lists every operator that is not `supported`, with its first layer.
 void require_supported(std::span<const Layer> layers,
                        const std::function<bool(std::string_view)>& supported);
-
-/// Adds the graph's inputs. Throws unless there is a shape for each, which fits it.
-std::vector<NodeId> add_inputs(Builder& builder, std::span<const InputSpec> specs,
-                               std::span<const Shape> shapes);
 
 /// Quantization from a file's lists. One zero point, or none, serves all the scales.
 Quantization make_quantization(std::vector<float> scales, std::span<const int64_t> zero_points,

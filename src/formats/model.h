@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/file.h"
-#include "graph/graph.h"
+#include "formats/routine.h"
 
 namespace ferrule {
 
@@ -19,6 +19,8 @@ inline constexpr int kMaxNesting = 32;
 
 /// Throws if `depth` is over the limit, as it soon is where a subgraph or function calls itself.
 void require_nesting(int depth);
+
+void require_not_lfs_pointer(std::string_view file);
 
 /// "?x3x224x224", for a shape that may have kUnbound extents.
 std::string declared_to_string(const Shape& shape);
@@ -33,6 +35,12 @@ struct InputSpec {
 /// Throws unless `shape` has the input's declared extents, and a positive one where it is open.
 void require_fit(const InputSpec& spec, const Shape& shape);
 
+struct Entry {
+  /// Takes the inputs and then the state; gives the outputs and then the next state.
+  std::shared_ptr<const Routine> routine;
+  std::vector<Tensor> initial_state;
+};
+
 /// A parsed model file, from which graphs are built for given input shapes. Immutable.
 class Model {
  public:
@@ -42,9 +50,10 @@ class Model {
   virtual std::string_view format() const = 0;
 
   virtual const std::vector<InputSpec>& inputs() const = 0;
+  virtual std::vector<std::string> output_names() const = 0;
 
-  /// The file's operators in its order, with no multiply-accumulates counted. This works even when
-  /// some of them are not supported.
+  /// The operators that it can reach, by their `index`, with no multiply-accumulates counted. This
+  /// works even when some of them are not supported.
   virtual std::vector<Layer> layers() const = 0;
 
   /// Free-form facts from the file: its producer, opset and metadata.
@@ -58,19 +67,30 @@ class Model {
   /// The same file through another entry point, with its names for the inputs and outputs.
   virtual std::shared_ptr<const Model> with_signature(std::string_view name) const;
 
-  /// Builds the graph for one shape per input, and throws unless each fits. Inputs and outputs
-  /// keep the file's names, order, dtypes and layouts. Constants may refer to the file's bytes.
-  /// Errors name the layer and the cause; callers name the file.
-  virtual Graph import(std::span<const Shape> input_shapes) const = 0;
+  /// Other files that its weights were read from.
+  virtual std::vector<std::filesystem::path> data_files() const { return {}; }
+
+  /// The model, ready to be specialized. It must not outlive this. Throws one Error for all the
+  /// operators that are not supported.
+  virtual Entry entry() const = 0;
+
+  /// The types of the inputs at these shapes. Throws unless there is one for each, which fits it.
+  std::vector<TensorType> input_types(std::span<const Shape> shapes) const;
+
+  /// The whole model as one graph, for one shape per input. Inputs and outputs keep the file's
+  /// names, order, dtypes and layouts, and are followed by any state. Constants may refer to the
+  /// file's bytes. Throws if shapes or control flow depend on data. Errors name the layer and the
+  /// cause; callers name the file.
+  Graph import(std::span<const Shape> input_shapes) const;
 };
 
 /// Reads a model, telling its format from its content. Errors give the cause; callers name the
 /// file.
 std::shared_ptr<const Model> load_model(const std::filesystem::path& path);
 
-/// The same from a file's bytes, which the model keeps. External data is looked for in `folder`,
-/// and refused if there is none.
+/// The same from a file's bytes, which the model keeps. Without the `path` that they came from,
+/// external data is refused.
 std::shared_ptr<const Model> load_model(const Blob& file,
-                                        const std::optional<std::filesystem::path>& folder = {});
+                                        const std::optional<std::filesystem::path>& path = {});
 
 }  // namespace ferrule

@@ -37,8 +37,8 @@ std::vector<TensorType> Graph::input_types(const Node& node) const {
   return types;
 }
 
-std::string Graph::describe(LayerId layer) const {
-  return fmt::format("layer {} '{}' ({})", layer, layers[layer].name, layers[layer].op);
+std::string describe(const Layer& layer) {
+  return fmt::format("layer {} '{}' ({})", layer.index, layer.name, layer.op);
 }
 
 void Graph::compact() {

@@ -23,7 +23,12 @@ struct Layer {
   int64_t macs = 0;
   /// Some of its work needs no node: it was done at load, cancelled out, or reaches no output.
   bool folded = false;
+  /// Its place in the file, from 0. The layers of subgraphs follow those of the main graph.
+  LayerId index = 0;
 };
+
+/// "layer 3 'conv1' (Conv)".
+std::string describe(const Layer& layer);
 
 /// An input (neither `op` nor `constant`), a constant, or an operator applied to other nodes.
 struct Node {
@@ -55,8 +60,7 @@ struct Graph {
 
   std::vector<TensorType> input_types(const Node& node) const;
 
-  /// "layer 3 'conv1' (Conv)".
-  std::string describe(LayerId layer) const;
+  std::string describe(LayerId layer) const { return ferrule::describe(layers[layer]); }
 
   /// Drops the nodes that reach no output, and renumbers the others so that each comes after its
   /// inputs, as near to the file's order as that allows.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 
@@ -10,7 +11,7 @@ namespace ferrule {
 
 LayerId Builder::begin_layer(std::string name, std::string op) {
   const auto layer = static_cast<LayerId>(graph_.layers.size());
-  graph_.layers.push_back({std::move(name), std::move(op)});
+  graph_.layers.push_back({.name = std::move(name), .op = std::move(op), .index = layer});
   layers_ = {layer};
   return layer;
 }
@@ -78,6 +79,7 @@ void Builder::finish() {
 
 NodeId Builder::append(Node node) {
   validate(node.type);
+  require(graph_.size() < kMaxNodes, "the model is over the limit of {} nodes", kMaxNodes);
   graph_.nodes.push_back(std::move(node));
   return graph_.size() - 1;
 }
@@ -95,6 +97,10 @@ NodeId Builder::apply(Node node) {
   }
   if (node.type.count() == 0) return constant(Tensor(node.type));
   if (constants.size() == node.inputs.size()) {
+    folded_bytes_ += node.op.as<Reshape>() || node.op.as<Reinterpret>() ? 0 : node.type.bytes();
+    require(folded_bytes_ <= kMaxFoldedBytes,
+            "the constants that the model computes are over the limit of {} bytes",
+            kMaxFoldedBytes);
     return constant(node.op.evaluate(constants, node.type));
   }
   node.layers = layers_;

@@ -8,6 +8,9 @@
 
 namespace ferrule {
 
+inline constexpr NodeId kMaxNodes = 1 << 20;
+inline constexpr int64_t kMaxFoldedBytes = int64_t{8} << 30;
+
 /// The one way to add to a graph, for importers, rewrites and tests. It validates each operator and
 /// infers its shape. An operator on constants alone is evaluated at once, so shape arithmetic never
 /// becomes a node. References to nodes stay valid.
@@ -50,6 +53,7 @@ class Builder {
 
   Graph& graph_;
   std::vector<LayerId> layers_;
+  int64_t folded_bytes_ = 0;
 };
 
 }  // namespace ferrule

@@ -46,24 +46,36 @@ void Plan::seal() {
   }
   const ArenaLayout layout = plan_arena(lifetimes);
   arena_bytes_ = layout.bytes;
-  memory_ = allocate_bytes(arena_bytes_ + threads_ * scratch_bytes_);
-  for (size_t i = 0; i < used.size(); ++i) addresses_[used[i]] = memory_.get() + layout.offsets[i];
+  for (size_t i = 0; i < used.size(); ++i) arena_offsets_.emplace_back(used[i], layout.offsets[i]);
 }
 
-void Plan::run(Tensors inputs, Tensors outputs, ThreadPool& pool, std::span<double> step_ms) {
-  using Clock = std::chrono::steady_clock;
-  for (size_t i = 0; i < inputs.size(); ++i) addresses_[input(i)] = inputs[i].data();
-  for (size_t i = 0; i < outputs.size(); ++i) addresses_[output(i)] = outputs[i].data();
-  std::byte* const scratch = memory_.get() + arena_bytes_;
+void Plan::reserve(PlanMemory& memory) const {
+  memory.addresses_.reserve(addresses_.size());
+  const int64_t size = arena_bytes_ + threads_ * scratch_bytes_;
+  if (memory.bytes_ && memory.size_ >= size) return;
+  memory.bytes_.reset();
+  memory.bytes_ = allocate_bytes(size);
+  memory.size_ = size;
+}
 
-  ThreadPool::Burst burst(pool);
+void Plan::run(Tensors inputs, Tensors outputs, PlanMemory& memory, ThreadPool::Burst& burst,
+               std::span<double> step_ms) const {
+  using Clock = std::chrono::steady_clock;
+  reserve(memory);
+  std::vector<std::byte*>& addresses = memory.addresses_ = addresses_;
+  for (const auto& [buffer, offset] : arena_offsets_)
+    addresses[buffer] = memory.bytes_.get() + offset;
+  for (size_t i = 0; i < inputs.size(); ++i) addresses[input(i)] = inputs[i].data();
+  for (size_t i = 0; i < outputs.size(); ++i) addresses[output(i)] = outputs[i].data();
+  std::byte* const scratch = memory.bytes_.get() + arena_bytes_;
+
   for (size_t i = 0; i < steps_.size(); ++i) {
     const Clock::time_point start = step_ms.empty() ? Clock::time_point{} : Clock::now();
     burst.for_each(steps_[i]->tasks(), [&, &step = *steps_[i]](int64_t task, int thread) {
-      step.run(task, {addresses_.data(), scratch + thread * scratch_bytes_});
+      step.run(task, {addresses.data(), scratch + thread * scratch_bytes_});
     });
     if (step_ms.empty()) continue;
-    step_ms[i] = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+    step_ms[i] += std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   }
 }
 

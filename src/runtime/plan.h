@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "graph/graph.h"
@@ -31,10 +32,19 @@ class Step {
   virtual void run(int64_t task, const Workspace& workspace) const = 0;
 };
 
+/// Memory for running plans, one at a time. It grows to fit the largest.
+class PlanMemory {
+ private:
+  friend class Plan;
+  std::shared_ptr<std::byte> bytes_;  ///< The arena, then each thread's scratch.
+  int64_t size_ = 0;
+  std::vector<std::byte*> addresses_;  ///< By BufferId.
+};
+
 /// A compiled graph: steps in a fixed order, over memory that is planned once.
 ///
-/// A backend declares buffers, appends steps, and calls `seal`. After that `run` allocates nothing,
-/// except inside reference kernels.
+/// A backend declares buffers, appends steps, and calls `seal`. After that the plan is immutable,
+/// and any number of threads may run it at once, each in a PlanMemory of its own.
 class Plan {
  public:
   Plan(const Graph& graph, int threads);
@@ -49,9 +59,13 @@ class Plan {
   void add_step(std::unique_ptr<Step> step, StepInfo info, std::span<const BufferId> uses);
   void seal();
 
-  /// `pool` has at most the threads that the plan was made for. `step_ms` is empty, or receives the
-  /// time of each step.
-  void run(Tensors inputs, Tensors outputs, ThreadPool& pool, std::span<double> step_ms = {});
+  /// Grows `memory` to fit. After that `run` allocates nothing, except inside reference kernels.
+  void reserve(PlanMemory& memory) const;
+
+  /// The pool of `burst` has at most the threads that the plan was made for. The time of each step
+  /// is added to `step_ms`, unless that is empty.
+  void run(Tensors inputs, Tensors outputs, PlanMemory& memory, ThreadPool::Burst& burst,
+           std::span<double> step_ms = {}) const;
 
   int threads() const { return threads_; }
   const std::vector<StepInfo>& steps() const { return infos_; }
@@ -65,8 +79,8 @@ class Plan {
   std::vector<StepInfo> infos_;
   std::vector<Tensor> constants_;
   std::vector<Lifetime> lifetimes_;    ///< By BufferId; of no bytes unless in the arena.
-  std::vector<std::byte*> addresses_;  ///< By BufferId.
-  std::shared_ptr<std::byte> memory_;  ///< The arena, then each thread's scratch.
+  std::vector<std::byte*> addresses_;  ///< By BufferId; null but for constants.
+  std::vector<std::pair<BufferId, int64_t>> arena_offsets_;
   int64_t arena_bytes_ = 0;
   int64_t scratch_bytes_ = 0;
 };

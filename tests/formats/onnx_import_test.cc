@@ -31,8 +31,10 @@ TensorProto floats(const Shape& shape) {
 /// Imports a graph from the input "x" to the output "y".
 Graph imported(GraphProto proto, DType dtype, const Shape& shape, int64_t output_type = 0) {
   proto.outputs = {{"y", output_type}};
-  const InputSpec spec{"x", {dtype}, Shape(shape.size(), kUnbound)};
-  Graph graph = import_graph({13, std::move(proto)}, {}, {&spec, 1}, {&shape, 1});
+  proto.inputs = {{"x"}};
+  const ModelProto model{13, std::move(proto)};
+  const TensorType type{{dtype}, shape};
+  Graph graph = make_routine(import_graph(model, {}))->specialize({&type, 1}, {}).graph;
   verify(graph);
   return graph;
 }
@@ -81,28 +83,25 @@ TEST(OnnxImport, Float16IsConvertedOnceAtEachEnd) {
   EXPECT_THAT(output(graph).layers, ElementsAre(1));
 }
 
-TEST(OnnxImport, LayersKeepTheOrderOfAnUnsortedFile) {
+TEST(OnnxImport, LayersKeepTheirPlacesInAnUnsortedFile) {
   const Graph graph = imported({{{"last", "Reshape", {"p", "s"}, {"y"}},
                                  {"", "MatMul", {"x", "w"}, {"p"}},
                                  {"", "Shape", {"w"}, {"s"}}},
                                 {{"w", floats({2, 3})}}},
                                DType::kF32, {1, 2, 2});
   const auto each = [](auto field, auto... values) { return ElementsAre(Field(field, values)...); };
-  EXPECT_THAT(graph.layers, each(&Layer::name, "last", "p", "s"));
-  EXPECT_THAT(graph.layers, each(&Layer::macs, 0, 12, 0));
-  EXPECT_THAT(graph.layers, each(&Layer::folded, false, false, true));
+  EXPECT_THAT(graph.layers, each(&Layer::name, "p", "s", "last"));
+  EXPECT_THAT(graph.layers, each(&Layer::index, 1, 2, 0));
+  EXPECT_THAT(graph.layers, each(&Layer::macs, 12, 0, 0));
+  EXPECT_THAT(graph.layers, each(&Layer::folded, false, true, false));
 }
 
 TEST(OnnxImport, AnInputMustFitItsDeclaration) {
-  const ModelProto model{13, {.outputs = {{"x"}}}};
   const InputSpec spec{"x", {}, {kUnbound, 3}};
   const Shape shape{2, 4};
-  EXPECT_THAT(
-      [&] {
-        import_graph(model, {}, {&spec, 1}, {&shape, 1});
-      },
-      ThrowsMessage<Error>(
-          testing::StrEq("input 'x': has the shape 2x4, but the model takes ?x3")));
+  EXPECT_THAT([&] { require_fit(spec, shape); },
+              ThrowsMessage<Error>(
+                  testing::StrEq("input 'x': has the shape 2x4, but the model takes ?x3")));
 }
 
 }  // namespace

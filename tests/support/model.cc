@@ -59,17 +59,19 @@ Graph TestModel::finish(const std::vector<NodeId>& outputs) {
 }
 
 Result run(const Backend& backend, const Graph& graph, Tensors inputs, int threads) {
-  Plan plan = backend.compile(graph, threads);
+  const Plan plan = backend.compile(graph, threads);
   Result result{.steps = plan.steps()};
   for (const Port& port : graph.outputs) result.outputs.emplace_back(graph[port.node].type);
   ThreadPool pool(threads);
+  ThreadPool::Burst burst(pool);
+  PlanMemory memory;
   if (backend.name() != "reference") {
     TestModel noise(1);
     std::vector<Tensor> others;
     for (const Tensor& input : inputs) others.push_back(noise.tensor(input.type()));
-    plan.run(others, result.outputs, pool);
+    plan.run(others, result.outputs, memory, burst);
   }
-  plan.run(inputs, result.outputs, pool);
+  plan.run(inputs, result.outputs, memory, burst);
   return result;
 }
 

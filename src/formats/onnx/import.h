@@ -1,18 +1,21 @@
 #pragma once
 
 #include <memory>
-#include <span>
 #include <vector>
 
-#include "formats/model.h"
+#include "formats/block.h"
 #include "formats/onnx/proto.h"
 
 namespace ferrule::onnx {
 
+/// The inputs that a caller must give.
+std::vector<std::string_view> input_names(const GraphProto& graph);
+
+/// The graph's own layers, and then those of its subgraphs.
 std::vector<Layer> layers_of(const GraphProto& graph);
 
-/// Builds the graph of `model`, whose bytes `owner` keeps alive.
-Graph import_graph(const ModelProto& model, const std::shared_ptr<const void>& owner,
-                   std::span<const InputSpec> specs, std::span<const Shape> shapes);
+/// The main graph of `model`, which must outlive the result, and whose bytes `owner` keeps alive.
+std::shared_ptr<const Block> import_graph(const ModelProto& model,
+                                          const std::shared_ptr<const void>& owner);
 
 }  // namespace ferrule::onnx

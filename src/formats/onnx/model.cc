@@ -1,9 +1,12 @@
 #include "formats/onnx/model.h"
 
+#include <set>
 #include <utility>
 
 #include "base/error.h"
 #include "formats/importer.h"
+#include "formats/onnx/external_data.h"
+#include "formats/onnx/functions.h"
 #include "formats/onnx/import.h"
 
 namespace ferrule::onnx {
@@ -15,7 +18,7 @@ Quantization quantization_by(const NodeProto& reader, const GraphProto& graph) {
   const auto parameter = [&](size_t index) -> const TensorProto* {
     if (index >= reader.inputs.size()) return nullptr;
     const auto found = graph.initializers.find(reader.inputs[index]);
-    if (found == graph.initializers.end() || !found->second.external.empty()) return nullptr;
+    if (found == graph.initializers.end()) return nullptr;
     return element_count(found->second.shape) == 1 ? &found->second : nullptr;
   };
   const TensorProto* scale = parameter(1);
@@ -35,8 +38,10 @@ std::vector<InputSpec> inputs_of(const GraphProto& graph) {
   }
 
   std::vector<InputSpec> specs;
+  std::set<std::string_view> names;
   for (const ValueInfoProto& input : graph.inputs) {
     if (graph.initializers.contains(input.name)) continue;  // Early versions list these as well.
+    require(names.insert(input.name).second, "two inputs are named '{}'", input.name);
     with_context(fmt::format("input '{}'", input.name), [&] {
       Element element{dtype_of(input.data_type)};
       if (!input.shape) fail("declares no shape");
@@ -53,29 +58,46 @@ std::vector<InputSpec> inputs_of(const GraphProto& graph) {
 
 class OnnxModel final : public Model {
  public:
-  explicit OnnxModel(Blob file)
-      : file_(std::move(file)), proto_(parse(file_.text())), inputs_(inputs_of(proto_.graph)) {}
+  OnnxModel(Blob file, const std::optional<std::filesystem::path>& path)
+      : file_(std::move(file)), proto_(parse(file_.text())) {
+    const auto blobs = std::make_shared<std::vector<Blob>>(1, file_);
+    for (auto& [name, blob] : read_external_data(proto_, path)) {
+      data_files_.push_back(name);
+      blobs->push_back(blob);
+    }
+    owner_ = blobs;
+    inline_functions(proto_, names_);
+    inputs_ = inputs_of(proto_.graph);
+  }
 
   std::string_view format() const override { return "onnx"; }
   const Blob& file() const override { return file_; }
+  std::vector<std::filesystem::path> data_files() const override { return data_files_; }
   const std::vector<InputSpec>& inputs() const override { return inputs_; }
   std::vector<Layer> layers() const override { return layers_of(proto_.graph); }
   std::map<std::string, std::string> metadata() const override { return proto_.metadata; }
+  Entry entry() const override { return {make_routine(import_graph(proto_, owner_))}; }
 
-  Graph import(std::span<const Shape> input_shapes) const override {
-    return import_graph(proto_, file_.data, inputs_, input_shapes);
+  std::vector<std::string> output_names() const override {
+    std::vector<std::string> names;
+    for (const ValueInfoProto& output : proto_.graph.outputs) names.emplace_back(output.name);
+    return names;
   }
 
  private:
   Blob file_;
   ModelProto proto_;
+  std::deque<std::string> names_;
+  std::vector<std::filesystem::path> data_files_;
+  std::shared_ptr<const void> owner_;  ///< Of all the files' bytes.
   std::vector<InputSpec> inputs_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Model> read_model(const Blob& file) {
-  return std::make_shared<OnnxModel>(file);
+std::shared_ptr<const Model> read_model(const Blob& file,
+                                        const std::optional<std::filesystem::path>& path) {
+  return std::make_shared<OnnxModel>(file, path);
 }
 
 }  // namespace ferrule::onnx

@@ -7,6 +7,7 @@
 
 namespace ferrule::onnx {
 
-std::shared_ptr<const Model> read_model(const Blob& file);
+std::shared_ptr<const Model> read_model(const Blob& file,
+                                        const std::optional<std::filesystem::path>& path);
 
 }  // namespace ferrule::onnx
