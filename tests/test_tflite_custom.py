@@ -84,6 +84,23 @@ def assert_detects(ferrule, folder, root, rows_each=1):
         assert_agrees(ferrule, folder, serialize(model), inputs, backend, expected)
 
 
+@pytest.mark.parametrize("limit", [5, 90])
+@pytest.mark.parametrize("sigma", [None, 0, 0.3])
+def test_suppression_matches_litert(ferrule, tmp_path, limit, sigma):
+    operands = (
+        given(RANDOM.random((60, 4), f32)),
+        given(RANDOM.random(60, f32)),
+        limit,
+        f32(0.4),
+        f32(0.2),
+    )
+    if sigma is None:
+        root = op("NON_MAX_SUPPRESSION_V4", *operands, like=(0, 0))
+    else:
+        root = op("NON_MAX_SUPPRESSION_V5", *operands, f32(sigma), like=(0, f32(0), 0))
+    assert_matches(ferrule, tmp_path, root)
+
+
 def assert_matches_xnnpack(ferrule, folder, root, *shapes):
     """Only XNNPACK has MediaPipe's operators, and it takes the results' `shapes` from the file."""
     model, inputs = build(root)

@@ -84,11 +84,21 @@ def others():
     yield op("UNSORTED_SEGMENT_MAX", indices(9, 2, 3), given([[0, 2, 2], [0, 0, -5]]), 4)
 
 
+def sized_by_values():
+    yield from (op("WHERE", x, like=i64(0)) for x in [flags(3, 4, 2), given(np.zeros((2, 3), f32))])
+    for x, index in (indices(5, 20), i64(0)), (given(f32([2, 0.5, 2, -1, 0.5])), np.int32(0)):
+        how = options("Unique", idxOutType=getattr(schema.TensorType, index.dtype.name.upper()))
+        yield op("UNIQUE", x, options=how, like=(x, index))
+    for x in given(values(f32, 4, 2, 3)), indices(9, 4):
+        yield op("SEGMENT_SUM", x, given([0, 0, 1, 2]))
+
+
 CASES = [
     *logic(),
     *(root for dtype in (f32, i8, u8) for root in picking(dtype)),
     *(root for dtype in (f32, i8) for root in writing(dtype)),
     *others(),
+    *sized_by_values(),
 ]
 
 
@@ -104,7 +114,8 @@ DATA = given(values(f32, 3, 4))
     ("root", "cause"),
     [
         (op("GATHER", DATA, [[0]], options=options("Gather", axis=1, batchDims=1)), "batch axes"),
-        (op("GATHER_ND", DATA, [[0, 4]]), "4"),
+        (op("GATHER_ND", DATA, [[0, 4]]), "index 4"),
+        (op("SEGMENT_SUM", values(f32, 2), [1, 0]), "the ids do not ascend"),
         (op("TOPK_V2", DATA, 5, like=(DATA, 0)), "the best 5 of 4"),
         (op("DYNAMIC_UPDATE_SLICE", DATA, values(f32, 1, 5), [0, 0]), "does not fit 3x4"),
         (op("UNSORTED_SEGMENT_SUM", DATA, [0, 0, 1], -1), "cannot make -1 segments"),

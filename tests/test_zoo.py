@@ -1,17 +1,20 @@
-"""Real models on real photos, against the runtimes that they were made for."""
+"""Real models on real inputs, against the runtimes that they were made for."""
 
-import json
 from typing import ClassVar
 
 import numpy as np
 import onnx
 import pytest
-from ai_edge_litert.schema_py_generated import Model as TfliteModel
-from onnx import numpy_helper
+from ai_edge_litert import schema_py_generated as schema
+from cli_support import report, save_array
+from onnx import helper, numpy_helper
+from tflite_models import litert, serialize
+from tflite_support import REFERENCE, XNNPACK
+from zoo_models import DYNAMIC_RANGE, FLOAT, FLOAT16, MODELS, QUANTIZED, SSD, STATEFUL
 
 from bench.ferrule import Ferrule
-from bench.models import STANDARD_MODELS, Model
-from bench.peers import LiteRt, OnnxRuntime
+from bench.models import STANDARD_MODELS
+from bench.peers import OnnxRuntime
 
 pytestmark = pytest.mark.peers
 
@@ -28,30 +31,61 @@ class IntegerOnnxRuntime(OnnxRuntime):
     settings: ClassVar = {"session.qdqisint8allowed": "1"}
 
 
-def open_model(zoo, name):
-    return Model(zoo / "models" / name)
+def joined(runs):
+    """The outputs of several runs, one after another along the first axis."""
+    runs = list(runs)
+    return {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
 
 
-def photos(zoo, count, dataset="coco_val128"):
-    """Spread evenly over the data set."""
-    paths = sorted((zoo / "data" / dataset / "images").iterdir())
-    return paths[:: len(paths) // count][:count]
+def ours(path, feeds, threads=1):
+    return joined(Ferrule(path, inputs, threads).outputs() for inputs in feeds)
 
 
-def only(outputs):
-    (output,) = outputs.values()
-    return output
+def theirs(path, feeds, reference=False):
+    if path.suffix == ".onnx":
+        return joined(IntegerOnnxRuntime(path, inputs, 1, reference).outputs() for inputs in feeds)
+    return joined(map(litert(path.read_bytes(), REFERENCE if reference else XNNPACK), feeds))
 
 
-def float_error(actual, exact):
-    """The worst error as a multiple of what is allowed, with channels on the last axis."""
-    assert actual.shape == exact.shape
-    largest = np.abs(exact).max(axis=(0, 1))
-    allowed = 1e-4 * largest + np.spacing(np.abs(exact).astype(actual.dtype))
-    return (np.abs(actual - exact) / allowed).max()
+def layouts(outputs):
+    return [(name, array.dtype, array.shape) for name, array in outputs.items()]
 
 
-def widen(source, target):
+def read_tflite(path):
+    return schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
+
+
+def write_tflite(model, path):
+    path.write_bytes(serialize(model))
+    return path
+
+
+def test_the_table_has_every_model(zoo):
+    assert sorted(MODELS) == sorted(path.name for path in (zoo / "models").iterdir())
+
+
+def float_error(actual, exact, channels=-1):
+    """The worst error of any output, as a multiple of what its channel is allowed."""
+
+    def error(got, wanted):
+        assert got.shape == wanted.shape
+        got, wanted = (np.moveaxis(x, channels, -1) for x in (got, wanted))
+        largest = np.abs(wanted).reshape(-1, wanted.shape[-1]).max(axis=0)
+        allowed = 1e-4 * largest + np.spacing(np.abs(wanted).astype(got.dtype))
+        return (np.abs(got - wanted) / allowed).max()
+
+    return np.max([error(actual[name], exact[name]) for name in exact])
+
+
+@pytest.mark.parametrize("case", FLOAT, ids=str)
+def test_float_is_within_the_tolerance_of_each_channel(zoo, case):
+    path, feeds = case.path(zoo), case.feeds(zoo)
+    actual, expected = ours(path, feeds), theirs(path, feeds, reference=path.suffix == ".onnx")
+    assert layouts(actual) == layouts(expected)
+    assert float_error(actual, expected, case.channels) <= 1
+
+
+def widened(source, target):
     """Saves a float16 model as float32."""
     model = onnx.load(source)
     graph = model.graph
@@ -63,90 +97,154 @@ def widen(source, target):
         value.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
     graph.ClearField("value_info")
     onnx.save(model, target)
-    return Model(target)
-
-
-def test_float32_matches_onnx_runtime(zoo):
-    model = open_model(zoo, "yolox_nano_416_fp32.onnx")
-    for photo in photos(zoo, 3):
-        inputs = model.feed(photo)
-        ours, theirs = (only(r(model.path, inputs, 2).outputs()) for r in (Ferrule, OnnxRuntime))
-        assert ours.dtype == theirs.dtype
-        assert float_error(ours, theirs) <= 1, photo.name
+    return target
 
 
 def test_float16_matches_onnx_runtime_computing_in_float32(zoo, tmp_path):
     """On the file as it is, ONNX Runtime rounds some intermediates to float16, and we do not."""
-    model = open_model(zoo, "yolov5n_640_fp16.onnx")
-    wide = widen(model.path, tmp_path / "wide.onnx")
-    for photo in photos(zoo, 3):
-        inputs = model.feed(photo)
-        wide_inputs = {name: array.astype(np.float32) for name, array in inputs.items()}
-        exact = only(OnnxRuntime(wide.path, wide_inputs, 2).outputs())
-        ours, theirs = (only(r(model.path, inputs, 2).outputs()) for r in (Ferrule, OnnxRuntime))
-        assert ours.dtype == theirs.dtype
-        assert float_error(ours, exact) <= 1, photo.name
-        assert float_error(ours, exact) <= float_error(theirs, exact), photo.name
+    path, feeds = FLOAT16.path(zoo), FLOAT16.feeds(zoo)
+    wide_feeds = [{name: x.astype(np.float32) for name, x in inputs.items()} for inputs in feeds]
+    exact = theirs(widened(path, tmp_path / "wide.onnx"), wide_feeds)
+    actual, peer = ours(path, feeds), theirs(path, feeds)
+    assert layouts(actual) == layouts(peer)
+    assert float_error(actual, exact) <= min(1, float_error(peer, exact))
 
 
-# Boxes and scores are also judged apart, so that neither hides the other. A classifier gives so few
-# numbers for each photo that it takes many photos to measure a distance.
-@pytest.mark.parametrize(
-    ("name", "peer", "dataset", "count", "parts"),
-    [
-        (
-            "yolov8n_640_int8.tflite",
-            LiteRt,
-            "coco_val128",
-            8,
-            [(np.s_[:, :4], MARGIN), (np.s_[:, 4:], MARGIN)],
-        ),
-        (
-            "yolov5n_640_int8.tflite",
-            LiteRt,
-            "coco_val128",
-            8,
-            [(np.s_[..., :4], YOLOV5N_BOX_MARGIN), (np.s_[..., 4:], MARGIN)],
-        ),
-        ("mobilenet_v2_224_int8.tflite", LiteRt, "imagenet_500", 100, []),
-        ("mobilenet_v2_224_qdq_int8.onnx", IntegerOnnxRuntime, "imagenet_500", 100, []),
-    ],
-    ids=["yolov8n", "yolov5n", "mobilenet_v2", "mobilenet_v2_qdq"],
-)
-def test_quantized_is_as_near_the_reference_kernels_as_the_optimized_ones_are(
-    zoo, name, peer, dataset, count, parts
-):
-    model = open_model(zoo, name)
-    feeds = [model.feed(photo) for photo in photos(zoo, count, dataset)]
+def dequantized(source, target):
+    """Saves a dynamic-range model with float32 weights."""
+    model = read_tflite(source)
+    for tensor in model.subgraphs[0].tensors:
+        if tensor.type == schema.TensorType.INT8:
+            weights = model.buffers[tensor.buffer].data.view(np.int8).reshape(tensor.shape)
+            later_axes = weights.ndim - 1 - tensor.quantization.quantizedDimension
+            weights = weights * tensor.quantization.scale.reshape(-1, *[1] * later_axes)
+            tensor.type, tensor.quantization = schema.TensorType.FLOAT32, None
+            tensor.buffer = len(model.buffers)
+            model.buffers.append(schema.BufferT(weights.ravel().view(np.uint8)))
+    return write_tflite(model, target)
 
-    def results(runtime, **options):
-        outputs = (runtime(model.path, inputs, 1, **options).outputs() for inputs in feeds)
-        return np.concatenate([only(output) for output in outputs])
 
-    ours, theirs, reference = results(Ferrule), results(peer), results(peer, reference=True)
-    assert (ours.dtype, ours.shape) == (reference.dtype, reference.shape)
-    for part, margin in (np.s_[:], MARGIN), *parts:
-        exact = reference[part].astype(np.float32)
-        assert np.linalg.norm(ours[part] - exact) <= margin * np.linalg.norm(theirs[part] - exact)
+@pytest.mark.parametrize("case", DYNAMIC_RANGE, ids=str)
+def test_dynamic_range_matches_litert_with_the_weights_dequantized(zoo, tmp_path, case):
+    """On the file as it is, LiteRT rounds activations to 8 bits, and we do not."""
+    path, feeds = case.path(zoo), case.feeds(zoo)
+    actual, exact = ours(path, feeds), theirs(dequantized(path, tmp_path / "real.tflite"), feeds)
+    assert layouts(actual) == layouts(exact)
+    assert float_error(actual, exact) <= 1
+
+
+def distance(actual, exact):
+    """Euclidean, or between maps of classes, the count of pixels that differ."""
+    if exact.dtype == np.int64:
+        return np.count_nonzero(actual != exact)
+    return np.linalg.norm(actual - exact.astype(np.float64))
+
+
+def assert_as_near(actual, peer, exact, parts=()):
+    assert layouts(actual) == layouts(exact)
+    for name in exact:
+        for part, margin in (np.s_[:], MARGIN), *parts:
+            near, far = (distance(x[name][part], exact[name][part]) for x in (actual, peer))
+            assert near <= margin * far, (name, part)
+
+
+def spelled_out(source, target):
+    """Saves a model with each QLinearConv as the float operators that define it.
+
+    ONNX Runtime has only optimized kernels for QLinearConv, so this stands in for its reference.
+    """
+    model = onnx.load(source)
+    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    nodes = []
+    for node in model.graph.node:
+        if node.op_type != "QLinearConv":
+            nodes.append(node)
+            continue
+        x, w, scale, zero_point, bias = (
+            node.input[:3],
+            *(constants[node.input[i]] for i in (3, 4, 5, 8)),
+        )
+        names = [f"{node.output[0]}/{role}" for role in "xwby"]
+        weights = ((w.T.astype(np.float32) - zero_point) * scale).T
+        bias = (bias * scale * constants[x[1]]).astype(np.float32)
+        model.graph.initializer.extend(map(numpy_helper.from_array, [weights, bias], names[1:3]))
+        nodes += [
+            helper.make_node("DequantizeLinear", x, names[:1]),
+            onnx.NodeProto(
+                op_type="Conv", input=names[:3], output=names[3:], attribute=node.attribute
+            ),
+            helper.make_node("QuantizeLinear", [names[3], *node.input[6:8]], node.output),
+        ]
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    onnx.save(model, target)
+    return target
+
+
+# Boxes and scores are also judged apart, so that neither hides the other.
+ROWS = [(np.s_[:, :4], MARGIN), (np.s_[:, 4:], MARGIN)]
+PARTS = {
+    "yolo11n_256_int8.tflite": ROWS,
+    "yolov5n_640_int8.tflite": [(np.s_[..., :4], YOLOV5N_BOX_MARGIN), (np.s_[..., 4:], MARGIN)],
+    "yolov8n_192_int8.tflite": ROWS,
+    "yolov8n_640_dynquant_uint8.onnx": ROWS,
+    "yolov8n_640_int8.tflite": ROWS,
+}
+
+
+@pytest.mark.parametrize("case", QUANTIZED, ids=str)
+def test_quantized_is_as_near_the_reference_kernels_as_the_optimized_ones_are(zoo, tmp_path, case):
+    path, feeds = case.path(zoo), case.feeds(zoo)
+    plain = spelled_out(path, tmp_path / "plain.onnx") if path.suffix == ".onnx" else path
+    exact = theirs(plain, feeds, reference=True)
+    assert_as_near(ours(path, feeds), theirs(path, feeds), exact, PARTS.get(case.name, ()))
+
+
+def test_ssd_matches_litert_stage_by_stage(zoo, tmp_path):
+    """One step in a score reorders the detections, so they are judged on our own heads."""
+    model, feeds = read_tflite(SSD.path(zoo)), SSD.feeds(zoo)
+    graph = model.subgraphs[0]
+    *network, decoder = graph.operators
+    graph.operators, graph.outputs = network, decoder.inputs[:2]
+    path = write_tflite(model, tmp_path / "heads.tflite")
+    heads = ours(path, feeds)
+    assert_as_near(heads, theirs(path, feeds), theirs(path, feeds, reference=True))
+
+    graph.operators, graph.inputs, graph.outputs = [decoder], decoder.inputs[:2], decoder.outputs
+    each = [{name: x[[i]] for name, x in heads.items()} for i in range(len(feeds))]
+    expected = joined(map(litert(model), each))
+    detections = ours(SSD.path(zoo), feeds)
+    assert layouts(detections) == layouts(expected)
+    for name, wanted in expected.items():
+        np.testing.assert_allclose(detections[name], wanted, rtol=0, atol=1e-6)
+
+
+def test_stateful_model_follows_litert_through_a_sequence(zoo, package):
+    path, frames = STATEFUL.path(zoo), STATEFUL.feeds(zoo)
+    session = package.Session(path)
+    names = [port.name for port in session.outputs]
+    actual = joined(dict(zip(names, session.run(frame), strict=True)) for frame in frames)
+    assert_as_near(actual, theirs(path, frames), theirs(path, frames, reference=True))
 
 
 def count_operators(path):
     if path.suffix == ".onnx":
         return len(onnx.load(path).graph.node)
-    return TfliteModel.GetRootAs(path.read_bytes()).Subgraphs(0).OperatorsLength()
+    return schema.Model.GetRootAs(path.read_bytes()).Subgraphs(0).OperatorsLength()
 
 
-@pytest.mark.parametrize("name", STANDARD_MODELS)
-def test_profile_has_each_layer_once_and_none_on_a_reference_kernel(ferrule, zoo, name):
-    path = zoo / "models" / name
-    layers = json.loads(ferrule("profile", path, "--seconds", 0.1, "--json").stdout)["layers"]
-    assert [layer["index"] for layer in layers] == list(range(count_operators(path)))
+@pytest.mark.parametrize("case", MODELS.values(), ids=str)
+def test_profile_has_each_layer_once_and_none_on_a_reference_kernel(ferrule, zoo, tmp_path, case):
+    flags = []
+    for index, (name, array) in enumerate(case.feeds(zoo, 1)[0].items()):
+        flags += ["--input", f"{name}={save_array(tmp_path / f'{index}.npy', array)}"]
+    layers = report(ferrule, "profile", case.path(zoo), *flags, "--seconds", 0.01)["layers"]
+    assert [layer["index"] for layer in layers] == list(range(count_operators(case.path(zoo))))
     assert [layer for layer in layers if layer["backend"] == "reference"] == []
 
 
 @pytest.mark.parametrize("name", STANDARD_MODELS)
 def test_outputs_do_not_depend_on_the_thread_count(zoo, name):
-    model = open_model(zoo, name)
-    inputs = model.feed(*photos(zoo, 1))
-    one, two, three = (only(Ferrule(model.path, inputs, n).outputs()) for n in (1, 2, 3))
-    assert len({one.tobytes(), two.tobytes(), three.tobytes()}) == 1
+    path, feeds = MODELS[name].path(zoo), MODELS[name].feeds(zoo, 1)
+    runs = [ours(path, feeds, threads) for threads in (1, 2, 3)]
+    assert len({b"".join(x.tobytes() for x in run.values()) for run in runs}) == 1

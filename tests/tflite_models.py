@@ -242,12 +242,20 @@ def serialize(model):
 
 
 def litert(model, kernels=OpResolverType.BUILTIN_REF):
-    """A function from inputs to outputs, both by name, that keeps the model's state."""
-    interpreter = Interpreter(model_content=serialize(model), experimental_op_resolver_type=kernels)
-    interpreter.allocate_tensors()
+    """A function from inputs to outputs, both by name, that keeps the model's state.
+
+    `model` is a schema.ModelT, or the bytes of a file.
+    """
+    content = model if isinstance(model, bytes) else serialize(model)
+    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=kernels)
 
     def run(inputs):
-        for port in interpreter.get_input_details():
+        ports = interpreter.get_input_details()
+        for port in ports:
+            if inputs[port["name"]].shape != tuple(port["shape"]):
+                interpreter.resize_tensor_input(port["index"], inputs[port["name"]].shape)
+        interpreter.allocate_tensors()
+        for port in ports:
             interpreter.set_tensor(port["index"], inputs[port["name"]])
         interpreter.invoke()
         ports = interpreter.get_output_details()

@@ -1,10 +1,13 @@
 #include "formats/tflite/flatbuffer.h"
 
+#include <flatbuffers/flexbuffers.h>
 #include <gmock/gmock.h>
 
 #include <array>
+#include <vector>
 
 #include "base/error.h"
+#include "formats/tflite/flexbuffer.h"
 
 namespace ferrule::tflite {
 namespace {
@@ -52,6 +55,51 @@ TEST(FlatBuffer, BoundsWhatSharedOffsetsCanCopy) {
     for (int i = 0; i < 1000; ++i) Table::root(file).list<int32_t>(2);
   };
   EXPECT_THAT(copy_often, ThrowsMessage<Error>(HasSubstr("over and over")));
+}
+
+/// The widest value decides how wide all of them are stored.
+std::vector<uint8_t> flex_map(double widest) {
+  flexbuffers::Builder builder;
+  builder.Map([&] {
+    builder.Int("count", -3);
+    builder.Bool("flag", true);
+    builder.String("name", "text");
+    if (widest != 0) builder.Double("scale", widest);
+  });
+  builder.Finish();
+  return builder.GetBuffer();
+}
+
+TEST(FlexMap, ReadsNumbersOfEachWidth) {
+  for (const double scale : {0.0, 0.5, 0.1}) {
+    const std::vector<uint8_t> bytes = flex_map(scale);
+    const FlexMap map(std::as_bytes(std::span(bytes)));
+    EXPECT_EQ(map.integer("count"), -3);
+    EXPECT_EQ(map.integer("flag"), 1);
+    EXPECT_EQ(map.real("scale", 0), scale);
+    EXPECT_EQ(map.integer("coun", 7), 7);
+    EXPECT_THAT([&] { map.real("counts"); }, ThrowsMessage<Error>(HasSubstr("is missing")));
+    EXPECT_THAT([&] { map.real("name"); }, ThrowsMessage<Error>(HasSubstr("not a number")));
+  }
+}
+
+// The sanitizers judge the reads that succeed.
+TEST(FlexMap, StaysWithinItsBytesWhicheverIsChanged) {
+  const std::vector<uint8_t> sound = flex_map(0.5);
+  int refused = 0;
+  for (size_t at = 0; at < sound.size(); ++at) {
+    for (const uint8_t value : {0, 1, 9, 37, 128, 255}) {
+      std::vector<uint8_t> bytes = sound;
+      bytes[at] = value;
+      try {
+        FlexMap(std::as_bytes(std::span(bytes))).real("scale");
+      } catch (const Error&) {
+        ++refused;
+      }
+    }
+  }
+  EXPECT_GT(refused, 0);
+  EXPECT_THROW(FlexMap{std::span<const std::byte>{}}, Error);
 }
 
 }  // namespace

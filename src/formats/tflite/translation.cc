@@ -39,7 +39,7 @@ const Mappings& mappings() {
     Mappings all;
     for (const auto family : {arithmetic_mappings, audio_mappings, detection_mappings,
                               image_mappings, indexing_mappings, logic_mappings, mediapipe_mappings,
-                              movement_mappings, recurrent_mappings}) {
+                              movement_mappings, recurrent_mappings, selection_mappings}) {
       all.merge(family());
     }
     return all;

@@ -62,5 +62,6 @@ Mappings logic_mappings();
 Mappings mediapipe_mappings();
 Mappings movement_mappings();
 Mappings recurrent_mappings();
+Mappings selection_mappings();
 
 }  // namespace ferrule::tflite
