@@ -6,30 +6,10 @@ import numpy as np
 import pytest
 from agreement import BACKENDS, assert_agrees, refusal
 from onnx import TensorProto, helper, numpy_helper
+from onnx_cases import assert_matches, case, f32, integers, narrow, positive, reals, u8
 from onnx_models import build, given, op, run_onnx_runtime
 
-RANDOM = np.random.default_rng(1)
 INT64 = np.iinfo(np.int64)
-f32, i8, u8 = np.float32, np.int8, np.uint8
-
-
-def reals(*shape, dtype=f32):
-    return RANDOM.normal(0, 2, shape).astype(dtype)
-
-
-def positive(*shape):
-    return RANDOM.uniform(0.2, 3, shape).astype(f32)
-
-
-def integers(dtype, *shape, bound=np.inf):
-    limits = np.iinfo(dtype)
-    return RANDOM.integers(max(limits.min, -bound), min(limits.max, bound) + 1, shape, dtype)
-
-
-def case(root, opset=21, steps=0):
-    details = [f"{k}={v}" for k, v in root.attributes.items() if isinstance(v, str | int)]
-    return pytest.param(root, opset, steps, id="-".join([root.kind, *details]))
-
 
 IMAGE = given(reals(2, 4, 7, 9))
 LINE = given(reals(2, 4, 9))
@@ -56,6 +36,18 @@ ARITHMETIC = [
     case(op("PRelu", IMAGE, reals(4, 1, 1))),
     *(case(op(kind, IMAGE, reals(9), reals(7, 1))) for kind in ["Max", "Mean", "Min", "Sum"]),
     *(case(op("Cast", IMAGE, to=to)) for to in [TensorProto.INT32, TensorProto.FLOAT16]),
+    *(
+        case(
+            op("Cast", op("Cast", given(f32([0.1, 257, 2049, 1e-3])), to=to), to=TensorProto.INT32)
+        )
+        for to in [TensorProto.FLOAT16, TensorProto.BFLOAT16]
+    ),
+    case(op("Cast", given([300, -129, INT64.max]), to=TensorProto.INT8)),
+    case(op("Add", given([INT64.max - 3, 2**53]), given([2, 1]))),
+    case(op("Mul", given(np.int32([2**30, -3])), np.int32(6))),
+    case(op("Mod", given([INT64.max, -7, 7]), given([10, 3, -3]))),
+    case(op("Equal", given([2**53 + 1, 5]), [2**53, 5])),
+    case(op("Add", MATRIX, op("Cast", narrow(TensorProto.BFLOAT16, reals(5)), to=1))),
     case(op("CastLike", given(integers(u8, 9)), f32(0))),
     *(
         case(op(kind, IMAGE, **axis), opset)
@@ -195,98 +187,10 @@ CONSTANTS = [
 ]
 
 
-def quantize(x, scale=0.05, zero_point=3, dtype=i8):
-    return op("QuantizeLinear", x, f32(scale), dtype(zero_point))
-
-
-def dequantize(x, scale=0.05, zero_point=3, dtype=i8):
-    return op("DequantizeLinear", x, f32(scale), dtype(zero_point))
-
-
-SCALES = positive(6) / 200
-BYTES = given(integers(u8, 1, 4, 5, 6))
-OPERAND = BYTES, f32(0.02), u8(120)
-OTHER = given(integers(u8, 1, 4, 5, 6)), f32(0.03), u8(90)
-RESULT = f32(0.06), u8(100)
-# Seven bits keep ONNX Runtime's AVX2 kernels from saturating.
-FILTER = integers(i8, 6, 4, 3, 3, bound=63)
-BIAS = integers(np.int32, 6, bound=5000)
-WEIGHTS = op("DequantizeLinear", FILTER, SCALES, axis=0)
-QUANTIZED = [
-    case(op("QuantizeLinear", IMAGE, f32(0.03)), steps=1),
-    case(op("QuantizeLinear", IMAGE, positive(4) / 20, integers(i8, 4)), steps=1),
-    case(op("QuantizeLinear", IMAGE, f32(0.001), output_dtype=TensorProto.INT16), steps=1),
-    case(op("DequantizeLinear", *OPERAND)),
-    case(op("DequantizeLinear", BYTES, SCALES, integers(u8, 6), axis=-1)),
-    case(
-        quantize(
-            op(
-                "Conv",
-                op("DequantizeLinear", *OPERAND),
-                WEIGHTS,
-                op("DequantizeLinear", BIAS, SCALES * f32(0.02), axis=0),
-                pads=[1] * 4,
-            )
-        ),
-        steps=1,
-    ),
-    case(
-        op("Conv", IMAGE, op("DequantizeLinear", FILTER, SCALES * f32([1, 0, 1, 1, 0, 1]), axis=0))
-    ),
-    case(op("QLinearConv", *OPERAND, FILTER, SCALES, np.zeros(6, i8), *RESULT, BIAS), steps=1),
-    case(
-        op("QLinearConv", *OPERAND, integers(u8, 4, 1, 3, 3), f32(0.01), u8(130), *RESULT, group=4),
-        steps=1,
-    ),
-    case(
-        op(
-            "QLinearMatMul",
-            *OPERAND,
-            integers(i8, 6, 6, bound=63),
-            SCALES,
-            np.zeros(6, i8),
-            *RESULT,
-        ),
-        steps=1,
-    ),
-    *(
-        case(op(f"com.microsoft:QLinear{kind}", *OPERAND, *OTHER, *RESULT), steps=1)
-        for kind in ["Add", "Mul"]
-    ),
-    *(
-        case(op(f"com.microsoft:QLinear{kind}", *OPERAND, f32(0.005), u8(40)), steps=1)
-        for kind in ["Sigmoid", "LeakyRelu", "GlobalAveragePool"]
-    ),
-    case(op("com.microsoft:QLinearConcat", *RESULT, *OPERAND, *OTHER, axis=1), steps=1),
-]
-
-# To ONNX, what QuantizeLinear gives is plain integers, and what DequantizeLinear gives is floats.
-ON_GRID = given(integers(i8, 1, 2, 4, 4, bound=50).astype(f32))
-INTEGERS = quantize(ON_GRID, 1, 20)
-TABLE = dequantize(integers(i8, 5, 3))
-MEANINGS = [
-    case(op("Cast", INTEGERS, to=TensorProto.FLOAT)),
-    case(op("Cast", quantize(f32([1, 2, 3]), 0.5), to=TensorProto.FLOAT)),
-    case(op("Relu", INTEGERS)),
-    case(op("Concat", INTEGERS, quantize(ON_GRID, 0.5, -7), axis=1)),
-    case(dequantize(op("Pad", INTEGERS, [0, 0, 1, 1] * 2), 1, 20)),
-    case(dequantize(op("MaxPool", INTEGERS, kernel_shape=[2, 2]), 1, 20)),
-    case(dequantize(op("Transpose", INTEGERS), 0.25, -4)),
-    case(op("Relu", op("Gather", TABLE, given([4, 0])))),
-    case(op("Pad", TABLE, [1, 1, 1, 1], f32(99.01))),
-    case(op("Concat", TABLE, given(reals(2, 3)), axis=0)),
-    case(op("Reshape", WEIGHTS, [4, -1])),
-]
-
-
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize(
-    ("root", "opset", "steps"), ARITHMETIC + IMAGES + MOVEMENT + CONSTANTS + QUANTIZED + MEANINGS
-)
+@pytest.mark.parametrize(("root", "opset", "steps"), ARITHMETIC + IMAGES + MOVEMENT + CONSTANTS)
 def test_matches_onnx_runtime(ferrule, tmp_path, root, opset, steps, backend):
-    model, inputs = build(root, opset)
-    expected = run_onnx_runtime(model, inputs)
-    assert_agrees(ferrule, tmp_path, model.SerializeToString(), inputs, backend, expected, steps)
+    assert_matches(ferrule, tmp_path, root, opset, steps, backend)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -333,6 +237,16 @@ def test_accepts_what_exporters_write(ferrule, tmp_path, edit):
     assert_agrees(ferrule, tmp_path, model.SerializeToString(), inputs, "cpu", expected)
 
 
+@pytest.mark.parametrize("indices", [[1, 7, 14], [[0, 1], [1, 2], [2, 4]]])
+def test_sparse_initializer(ferrule, tmp_path, indices):
+    model, inputs = build(op("Add", MATRIX, reals(3)))
+    values = model.graph.initializer.pop()
+    places = numpy_helper.from_array(np.int64(indices))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, places, [3, 5]))
+    expected = run_onnx_runtime(model, inputs)
+    assert_agrees(ferrule, tmp_path, model.SerializeToString(), inputs, "cpu", expected)
+
+
 DOUBLE = f32([1, 1, 2, 2])
 
 
@@ -340,22 +254,23 @@ DOUBLE = f32([1, 1, 2, 2])
     ("root", "cause"),
     [
         (op("Relu", IMAGE, novelty=1), "the attribute 'novelty' is not supported"),
-        (op("Resize", IMAGE, None, DOUBLE, mode="cubic"), "the mode 'cubic' is not supported"),
-        (op("Resize", IMAGE, None, DOUBLE, antialias=1), "antialias = 1 is not supported"),
-        (op("Resize", IMAGE, None, f32([2, 1, 1, 1])), "only the height and width"),
+        (op("Resize", IMAGE, None, DOUBLE, mode="area"), "the mode 'area' is not supported"),
         (
-            op("Resize", IMAGE, None, DOUBLE, coordinate_transformation_mode="tf_crop_and_resize"),
-            "'tf_crop_and_resize' is not supported",
+            op("Conv", given(reals(1, 1, 2, 2, 2, 2)), reals(1, 1, 1, 1, 1, 1)),
+            "1 to 3 spatial axes",
         ),
-        (op("Conv", given(reals(1, 1, 3, 3, 3)), reals(1, 1, 1, 1, 1)), "1 or 2 spatial axes"),
+        (op("GatherElements", MATRIX, given([[3]])), "index 3 is outside an axis of 3"),
+        (op("ScatterND", MATRIX, given([[0, -6]]), f32([1])), "index -6 is outside an axis of 5"),
+        (op("TopK", MATRIX, [6]), "cannot take the best 6 of 5"),
+        (op("Einsum", MATRIX, equation="ij->k"), "label 'k' is repeated, or on no operand"),
+        (op("RNN", given(reals(4097, 1, 1)), reals(1, 1, 1), reals(1, 1, 1)), "the limit of 4096"),
+        (op("RoiAlign", IMAGE, given(f32([[0, 0, 1e9, 1]])), [0]), "is too large"),
         (op("Conv", IMAGE, reals(6, 3, 1, 1)), "has 4 channels, but the filter takes 3"),
         (op("MaxPool", IMAGE, kernel_shape=[2, 2], strides=[0, 1], ceil_mode=1), "the stride 0"),
-        (op("MaxPool", IMAGE, outputs=2, **WINDOW), "the optional output 'MaxPool0_1'"),
-        (op("Reshape", IMAGE, given([-1])), "input 1 is computed at run time"),
         (op("Reshape", IMAGE, [5, -1]), "cannot reshape 2x4x7x9 to 5x-1"),
         (op("Split", IMAGE, [1, 2], outputs=2, axis=1), "do not cover an axis of 4"),
-        (op("Dropout", IMAGE, f32(0.5), True), "training mode is not supported"),
-        (op("DequantizeLinear", BYTES, f32(1), block_size=2), "block_size = 2 is not supported"),
+        (op("Dropout", IMAGE, f32(0.5), True), "training mode without a seed is not supported"),
+        (op("QuantizeLinear", MATRIX, positive(3, 2), block_size=2), "do not fit blocks of 2"),
         (op("Cast", IMAGE, to=TensorProto.STRING), "strings are not supported"),
         (op("Range", 0, 5, 0), "in steps of 0"),
         (op("Add", IMAGE), "input 1 is missing"),

@@ -83,6 +83,7 @@ NodeId positions(Builder& builder, int64_t count, int axis, size_t rank) {
 }
 
 NodeId window_offsets(Builder& builder, const Shape& extents, std::span<const Slide> slides) {
+  element_count(extents);
   const Shape strides = dense_strides(extents);
   const auto rank = static_cast<int>(slides.size());
   Expr offsets(builder, builder.constant(Tensor::from_integers({}, Shape{0})));

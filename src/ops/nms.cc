@@ -2,8 +2,12 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+
 namespace ferrule {
 namespace {
+
+constexpr int64_t kMaxComparisons = int64_t{1} << 30;
 
 struct Corners {
   float top;
@@ -52,13 +56,16 @@ std::vector<int64_t> suppress(std::span<const float> boxes, const float* scores,
 
   std::vector<int64_t> survivors;
   std::vector<Corners> kept;
+  int64_t comparisons = 0;
   for (; !heap.empty() && std::ssize(kept) < rule.limit; heap.pop_back()) {
+    comparisons += std::ssize(kept);
+    require(comparisons <= kMaxComparisons, "suppression is over the limit of {} pairs of boxes",
+            kMaxComparisons);
     std::ranges::pop_heap(heap, worse);
     const int64_t index = heap.back().index;
     const Corners box = corners_of(boxes.subspan(4 * index, 4));
-    if (std::ranges::any_of(
-            kept, [&](const Corners& better) { return overlap(better, box) > rule.max_iou; }))
-      continue;
+    const auto hides = [&](const Corners& better) { return overlap(better, box) > rule.max_iou; };
+    if (std::ranges::any_of(kept, hides)) continue;
     kept.push_back(box);
     survivors.push_back(index);
   }

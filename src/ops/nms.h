@@ -19,7 +19,8 @@ struct Suppression {
 
 /// Greedy non-maximum suppression: the survivors' indices, best first, and in order among equals.
 /// Box i has `scores[i *
-/// score_stride]`. The time grows as the candidates times the survivors.
+/// score_stride]`. The time grows as the candidates times the survivors, and it throws once that
+/// passes 2^30.
 std::vector<int64_t> suppress(std::span<const float> boxes, const float* scores,
                               int64_t score_stride, const Suppression& rule);
 

@@ -164,4 +164,8 @@ Tensor RoiAlign::evaluate(Tensors inputs, const TensorType& result) const {
   return Tensor::from_reals(result, values);
 }
 
+int64_t RoiAlign::macs(Types /*inputs*/, const TensorType& result) const {
+  return result.count() * 4 * std::max<int64_t>(samples * samples, 1);
+}
+
 }  // namespace ferrule

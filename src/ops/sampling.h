@@ -40,6 +40,7 @@ struct RoiAlign {
 
   TensorType infer(Types inputs) const;
   Tensor evaluate(Tensors inputs, const TensorType& result) const;
+  int64_t macs(Types inputs, const TensorType& result) const;
 };
 
 }  // namespace ferrule

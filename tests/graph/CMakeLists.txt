@@ -1,1 +1,1 @@
-ferrule_test(graph SOURCES builder_test.cc tensor_test.cc USES testing)
+ferrule_test(graph SOURCES builder_test.cc numbers_test.cc tensor_test.cc USES testing)

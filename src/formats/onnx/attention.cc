@@ -4,13 +4,11 @@
 
 #include "formats/composite_indexing.h"
 #include "formats/composite_movement.h"
-#include "formats/onnx/translation.h"
+#include "formats/onnx/heads.h"
+#include "formats/onnx/scaling.h"
 #include "ops/common.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
-
-// Heads are [batch, heads, positions, width], and joined they are [batch, positions, heads *
-// width].
 
 namespace ferrule::onnx {
 namespace {
@@ -18,20 +16,6 @@ namespace {
 using enum BinaryKind;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-/// `x` as heads, which it may be already.
-Expr split_heads(Expr x, int64_t heads) {
-  const Shape& shape = x.shape();
-  if (shape.size() == 4) return x;
-  require(shape.size() == 3 && heads > 0 && shape[2] % heads == 0,
-          "the shape {} does not hold {} heads", to_string(shape), heads);
-  return x.reshape({shape[0], shape[1], heads, shape[2] / heads}).transpose({0, 2, 1, 3});
-}
-
-Expr join_heads(Expr x) {
-  const Shape& shape = x.shape();
-  return x.transpose({0, 2, 1, 3}).reshape({shape[0], shape[2], shape[1] * shape[3]});
-}
 
 /// `x` after the positions that the optional input `past` has kept.
 Expr after_past(Translation& t, size_t past, Expr x) {
@@ -141,9 +125,9 @@ Results attention(Translation& t) {
           stages[resolve_index(shown, std::ssize(stages))]};
 }
 
-/// ONNX Runtime's forms, with a mask of the keys at input `padding` and a term at input `bias`.
+/// ONNX Runtime's forms, with a mask of the keys at input `padding`.
 Expr runtime_attention(Translation& t, Expr query, Expr key, Expr value, size_t padding,
-                       size_t bias) {
+                       std::optional<Expr> bias) {
   Mask mask(query, key);
   const float penalty = t.real_attribute("mask_filter_value", -10000);
   if (t.has(padding)) {
@@ -157,7 +141,7 @@ Expr runtime_attention(Translation& t, Expr query, Expr key, Expr value, size_t 
       mask.allow(flags.apply(kGreater, 0.0), penalty);
     }
   }
-  if (t.has(bias)) mask.add(t.expr(bias));
+  if (bias) mask.add(*bias);
   if (t.flag("unidirectional"))
     mask.allow_window(mask.index(key.shape()[2] - query.shape()[2]), -1, 0);
   const Expr scores = mask.applied_to(scores_of(query, key, t.real_attribute("scale", 0)));
@@ -179,74 +163,33 @@ Results multi_head_attention(Translation& t) {
   }
   const Expr key = after_past(t, 6, split_heads(parts[1], heads));
   const Expr value = after_past(t, 7, split_heads(parts[2], heads));
-  return {runtime_attention(t, split_heads(parts[0], heads), key, value, 4, 5), key, value};
+  return {runtime_attention(t, split_heads(parts[0], heads), key, value, 4, t.optional_expr(5)),
+          key, value};
 }
 
-/// Self-attention, with the projections.
-Results projected_attention(Translation& t) {
-  if (t.has(4) || t.has(6)) refuse("a past state");
+/// Self-attention on queries, keys and values that lie side by side in `all`.
+Results self_attention(Translation& t, Expr all, size_t padding, std::optional<Expr> bias) {
   t.require_default("do_rotary", 0);
-  const Expr x = t.expr(0);
-  const Expr all = t.plus_optional(x.with(multiply(t.builder, x, t.value(1), {})), 2);
   require_rank(t.builder.type(all), 3, "projection");
   const Shape widths = t.ints_attribute("qkv_hidden_sizes", Shape(3, all.shape()[2] / 3));
   require(widths.size() == 3, "has {} hidden sizes, not 3", widths.size());
   std::vector<Expr> heads;
-  for (const NodeId part : split(t.builder, all, 2, widths))
-    heads.push_back(split_heads(x.with(part), t.int_attribute("num_heads")));
-  return {runtime_attention(t, heads[0], heads[1], heads[2], 3, 5)};
+  for (const NodeId part : split(t.builder, all, 2, widths)) {
+    heads.push_back(split_heads(all.with(part), t.int_attribute("num_heads")));
+  }
+  return {runtime_attention(t, heads[0], heads[1], heads[2], padding, bias)};
 }
 
-/// Turns pairs of each head's first channels by angles whose cosines and sines are [batch,
-/// positions, pairs].
-Results rotate(Translation& t, int64_t heads, Expr cosines, Expr sines) {
-  Builder& builder = t.builder;
-  const Expr x = split_heads(t.expr(0), heads);
-  const Shape& shape = x.shape();
-  const int64_t declared = t.int_attribute("rotary_embedding_dim", 0);
-  const int64_t turned = declared != 0 ? declared : shape[3];
-  const bool interleaved = t.flag("interleaved");
-  const auto half = [&](int64_t which) {
-    return x.apply(Slice::along(
-        shape, 3,
-        interleaved ? Range{which, turned / 2, 2} : Range{which * (turned / 2), turned / 2}));
-  };
-  const Expr a = half(0);
-  const Expr b = half(1);
-  const Expr cosine = x.with(unsqueeze(builder, cosines, Shape{1}));
-  const Expr sine = x.with(unsqueeze(builder, sines, Shape{1}));
-  const Shape axis{interleaved ? 4 : 3};
-  const NodeId pairs = builder.add(Concat{static_cast<int>(axis[0])},
-                                   {unsqueeze(builder, a * cosine - b * sine, axis),
-                                    unsqueeze(builder, a * sine + b * cosine, axis)});
-  const NodeId rotated = builder.reshape(pairs, {shape[0], shape[1], shape[2], turned});
-  const Expr result =
-      x.with(builder.add(Concat{3}, {rotated, narrow(builder, x, 3, turned, shape[3] - turned)}));
-  return {t.rank(0) == 3 ? join_heads(result) : result};
+Results projected_attention(Translation& t) {
+  if (t.has(4) || t.has(6)) refuse("a past state");
+  const Expr product(t.builder, multiply(t.builder, t.value(0), t.value(1), {}));
+  return self_attention(t, t.plus_optional(product, 2), 3, t.optional_expr(5));
 }
 
-Expr rows_of(Expr table, NodeId indices) {
-  return table.with(table.builder().add(Gather{0}, {table, indices}));
-}
-
-Results rotary_embedding(Translation& t) {
-  const auto angles = [&](size_t input) {
-    return t.has(3) ? rows_of(t.expr(input), t.value(3)) : t.expr(input);
-  };
-  return rotate(t, t.int_attribute("num_heads", 0), angles(1), angles(2));
-}
-
-Results runtime_rotary_embedding(Translation& t) {
-  t.require_default("is_packed_batching", 0);
-  require(t.real_attribute("scale", 1) == 1, "a scale is not supported");
-  require_rank(t.builder.type(t.node(2)), 2, "table of cosines");
-  const int64_t count = t.shape(0)[resolve_axis(-2, t.rank(0))];
-  Expr places = t.expr(1);
-  // A single position is that of the first token.
-  if (t.rank(1) < 2) places = places.reshape({}) + places.with(positions(t.builder, count, 1, 2));
-  const int64_t heads = t.int_attribute("num_heads", 0);
-  return rotate(t, heads != 0 ? heads : t.shape(0).back() / std::max<int64_t>(2 * t.shape(2)[1], 1),
-                rows_of(t.expr(2), places), rows_of(t.expr(3), places));
+Results quantized_attention(Translation& t) {
+  if (t.has(8)) refuse("a past state");
+  const Expr sums = integer_product(t, t.expr(0), t.optional_expr(6), 7).as(DType::kF32);
+  return self_attention(t, t.plus_optional(sums * (t.expr(3) * t.expr(4)), 2), 5, {});
 }
 
 }  // namespace
@@ -254,10 +197,9 @@ Results runtime_rotary_embedding(Translation& t) {
 Mappings attention_mappings() {
   return {
       {"Attention", attention},
-      {"RotaryEmbedding", rotary_embedding},
       {"com.microsoft:Attention", {projected_attention, "No past state, and no rotation"}},
       {"com.microsoft:MultiHeadAttention", {multi_head_attention, "Separate query, key and value"}},
-      {"com.microsoft:RotaryEmbedding", runtime_rotary_embedding},
+      {"com.microsoft:QAttention", {quantized_attention, "No past state, and no rotation"}},
   };
 }
 

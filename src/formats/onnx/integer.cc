@@ -39,13 +39,6 @@ Results conv_integer(Translation& t) {
   return {convolve(t, x, weights, {}, {DType::kI32})};
 }
 
-Expr integer_product(Translation& t, Expr a, std::optional<Expr> a_zero_point,
-                     size_t b_zero_point) {
-  const NodeId rows = centred(a, a_zero_point, -2);
-  return a.with(multiply(t.builder, rows, centred(t.expr(1), t.optional_expr(b_zero_point), -1),
-                         {DType::kI32}));
-}
-
 Results matmul_integer(Translation& t) {
   return {integer_product(t, t.expr(0), t.optional_expr(2), 3)};
 }
@@ -93,6 +86,13 @@ Results matmul_n_bits(Translation& t) {
 }
 
 }  // namespace
+
+Expr integer_product(Translation& t, Expr a, std::optional<Expr> a_zero_point,
+                     size_t b_zero_point) {
+  const NodeId rows = centred(a, a_zero_point, -2);
+  return a.with(multiply(t.builder, rows, centred(t.expr(1), t.optional_expr(b_zero_point), -1),
+                         {DType::kI32}));
+}
 
 Mappings integer_mappings() {
   return {

@@ -40,4 +40,7 @@ struct DynamicallyQuantized {
   Expr integers;
 };
 
+/// The int32 product of the bytes `a` and those of input 1, each less its optional zero point.
+Expr integer_product(Translation& t, Expr a, std::optional<Expr> a_zero_point, size_t b_zero_point);
+
 }  // namespace ferrule::onnx

@@ -110,7 +110,8 @@ Results non_max_suppression(Translation& t) {
 Mappings selection_mappings() {
   return {
       {"Compress", compress},
-      {"NonMaxSuppression", non_max_suppression},
+      {"NonMaxSuppression",
+       {non_max_suppression, "Compares up to 2^30 pairs of boxes for each class"}},
       {"NonZero", non_zero_op},
       {"Unique", unique_op},
   };

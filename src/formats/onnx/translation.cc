@@ -136,10 +136,10 @@ const Mappings& mappings() {
     Mappings all;
     for (const auto family :
          {activation_mappings, arithmetic_mappings, attention_mappings, constant_mappings,
-          convolution_mappings, indexing_mappings, integer_mappings, movement_mappings,
-          normalization_mappings, pooling_mappings, product_mappings, quantized_mappings,
-          recurrent_mappings, reduction_mappings, resize_mappings, sampling_mappings,
-          selection_mappings, signal_mappings})
+          convolution_mappings, embedding_mappings, indexing_mappings, integer_mappings,
+          movement_mappings, normalization_mappings, pooling_mappings, product_mappings,
+          quantized_mappings, recurrent_mappings, reduction_mappings, resize_mappings,
+          sampling_mappings, selection_mappings, signal_mappings})
       all.merge(family());
     return all;
   }();

@@ -127,6 +127,7 @@ Mappings arithmetic_mappings();
 Mappings attention_mappings();
 Mappings constant_mappings();
 Mappings convolution_mappings();
+Mappings embedding_mappings();
 Mappings indexing_mappings();
 Mappings integer_mappings();
 Mappings movement_mappings();
