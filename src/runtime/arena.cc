@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
@@ -17,19 +18,32 @@ std::vector<size_t> indices(size_t count) {
   return result;
 }
 
-/// For each buffer, the others that are alive with it: a sweep, so that long graphs stay linear.
-std::vector<std::vector<size_t>> find_rivals(std::span<const Lifetime> buffers) {
+struct Rivalry {
+  std::vector<std::vector<size_t>> rivals;  ///< For each buffer, the others that are alive with it.
+  std::vector<bool> apart;                  ///< Shares memory with no other, so it has no need of rivals.
+};
+
+/// One sweep. Where very many buffers are alive at once, the longest-lived are set apart, so that
+/// wide graphs stay linear as well as long ones.
+Rivalry find_rivals(std::span<const Lifetime> buffers) {
+  constexpr size_t kMaxAlive = 128;
   std::vector<size_t> order = indices(buffers.size());
   std::ranges::stable_sort(order, {}, [&](size_t i) { return buffers[i].first; });
-  std::vector<std::vector<size_t>> rivals(buffers.size());
+  Rivalry result{std::vector<std::vector<size_t>>(buffers.size()), std::vector<bool>(buffers.size())};
   std::vector<size_t> alive;
   for (const size_t born : order) {
     std::erase_if(alive, [&](size_t i) { return buffers[i].last < buffers[born].first; });
-    for (const size_t other : alive) rivals[other].push_back(born);
-    rivals[born] = alive;
     alive.push_back(born);
+    if (alive.size() > kMaxAlive) {
+      const auto longest = std::ranges::max_element(alive, {}, [&](size_t i) { return buffers[i].last; });
+      result.apart[*longest] = true;
+      alive.erase(longest);
+    }
+    if (result.apart[born]) continue;
+    result.rivals[born].assign(alive.begin(), alive.end() - 1);
+    for (const size_t other : result.rivals[born]) result.rivals[other].push_back(born);
   }
-  return rivals;
+  return result;
 }
 
 }  // namespace
@@ -38,12 +52,13 @@ std::vector<std::vector<size_t>> find_rivals(std::span<const Lifetime> buffers) 
 ArenaLayout plan_arena(std::span<const Lifetime> buffers) {
   constexpr int64_t kUnplaced = -1;
   const auto size = [&](size_t i) { return round_up(buffers[i].bytes, kCacheLine); };
-  const auto rivals = find_rivals(buffers);
+  const auto [rivals, apart] = find_rivals(buffers);
   std::vector<size_t> order = indices(buffers.size());
   std::ranges::stable_sort(order, std::greater{}, size);
 
   ArenaLayout layout{std::vector<int64_t>(buffers.size(), kUnplaced)};
   for (const size_t buffer : order) {
+    if (apart[buffer]) continue;
     std::multimap<int64_t, int64_t> taken;
     for (const size_t rival : rivals[buffer]) {
       if (layout.offsets[rival] != kUnplaced) taken.emplace(layout.offsets[rival], size(rival));
@@ -55,6 +70,9 @@ ArenaLayout plan_arena(std::span<const Lifetime> buffers) {
     }
     layout.offsets[buffer] = offset;
     layout.bytes = std::max(layout.bytes, offset + size(buffer));
+  }
+  for (const size_t buffer : order) {
+    if (apart[buffer]) layout.offsets[buffer] = std::exchange(layout.bytes, layout.bytes + size(buffer));
   }
   return layout;
 }

@@ -1,0 +1,3 @@
+if(FERRULE_TOOLS)
+  ferrule_test(engine SOURCES session_test.cc USES engine)
+endif()
