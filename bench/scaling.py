@@ -66,7 +66,9 @@ def load_ms(nodes: list[NodeProto], path: Path) -> float:
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
     binary = os.environ.get("FERRULE_BIN", "build/bin/ferrule")
     command = [binary, "bench", str(path), "--threads", "1", "--seconds", "0.001", "--json"]
-    reports = [json.loads(subprocess.check_output(command)) for _ in range(3)]
+    reports = [
+        json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL)) for _ in range(3)
+    ]
     return min(float(report["load_ms"] + report["first_run_ms"]) for report in reports)
 
 

@@ -20,7 +20,7 @@ std::vector<size_t> indices(size_t count) {
 
 struct Rivalry {
   std::vector<std::vector<size_t>> rivals;  ///< For each buffer, the others that are alive with it.
-  std::vector<bool> apart;                  ///< Shares memory with no other, so it has no need of rivals.
+  std::vector<bool> apart;  ///< Shares memory with no other, so it has no need of rivals.
 };
 
 /// One sweep. Where very many buffers are alive at once, the longest-lived are set apart, so that
@@ -29,13 +29,15 @@ Rivalry find_rivals(std::span<const Lifetime> buffers) {
   constexpr size_t kMaxAlive = 128;
   std::vector<size_t> order = indices(buffers.size());
   std::ranges::stable_sort(order, {}, [&](size_t i) { return buffers[i].first; });
-  Rivalry result{std::vector<std::vector<size_t>>(buffers.size()), std::vector<bool>(buffers.size())};
+  Rivalry result{std::vector<std::vector<size_t>>(buffers.size()),
+                 std::vector<bool>(buffers.size())};
   std::vector<size_t> alive;
   for (const size_t born : order) {
     std::erase_if(alive, [&](size_t i) { return buffers[i].last < buffers[born].first; });
     alive.push_back(born);
     if (alive.size() > kMaxAlive) {
-      const auto longest = std::ranges::max_element(alive, {}, [&](size_t i) { return buffers[i].last; });
+      const auto longest =
+          std::ranges::max_element(alive, {}, [&](size_t i) { return buffers[i].last; });
       result.apart[*longest] = true;
       alive.erase(longest);
     }
@@ -72,7 +74,8 @@ ArenaLayout plan_arena(std::span<const Lifetime> buffers) {
     layout.bytes = std::max(layout.bytes, offset + size(buffer));
   }
   for (const size_t buffer : order) {
-    if (apart[buffer]) layout.offsets[buffer] = std::exchange(layout.bytes, layout.bytes + size(buffer));
+    if (apart[buffer])
+      layout.offsets[buffer] = std::exchange(layout.bytes, layout.bytes + size(buffer));
   }
   return layout;
 }

@@ -149,7 +149,8 @@ TEST(Session, EachRunHasALimitOnIterations) {
   };
   Session session(std::make_shared<ChainModel>(std::vector<Translate>{count_down, count_down}),
                   {.threads = 2, .max_iterations = 10});
-  EXPECT_THAT([&] { run(session, {6}); }, ThrowsMessage<Error>(HasSubstr("limit of 10 iterations")));
+  EXPECT_THAT([&] { run(session, {6}); },
+              ThrowsMessage<Error>(HasSubstr("limit of 10 iterations")));
   EXPECT_THAT(run(session, {5}), ElementsAre(5));
 }
 

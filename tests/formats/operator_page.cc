@@ -33,8 +33,10 @@ int main() {
   using namespace ferrule;
   fmt::print(
       "# Operators\n\n"
-      "`make docs` writes this page from the importers' tables. [Models](models.md) has the element "
-      "types\nand limits that hold for all operators, and `ferrule profile` shows which layers of a "
+      "`make docs` writes this page from the importers' tables. [Models](models.md) has the "
+      "element "
+      "types\nand limits that hold for all operators, and `ferrule profile` shows which layers of "
+      "a "
       "model have\nfast kernels.\n");
   print_table("ONNX", with(with({}, onnx::mappings()), onnx::control_flow_mappings()));
   print_table("TFLite", with(tflite::structural_operators(), tflite::mappings()));

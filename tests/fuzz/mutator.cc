@@ -85,9 +85,18 @@ class Mutator {
 
   uint64_t number(uint64_t old, size_t width) {
     using Limits = std::numeric_limits<float>;
-    constexpr std::array kFloats{0.F,   -1.F,  0.5F,          2.F,
-                                 1e-9F, 3e9F,  Limits::max(), Limits::denorm_min(),
-                                 -0.F,  -1e9F, Limits::infinity(), Limits::quiet_NaN()};
+    constexpr std::array kFloats{0.F,
+                                 -1.F,
+                                 0.5F,
+                                 2.F,
+                                 1e-9F,
+                                 3e9F,
+                                 Limits::max(),
+                                 Limits::denorm_min(),
+                                 -0.F,
+                                 -1e9F,
+                                 Limits::infinity(),
+                                 Limits::quiet_NaN()};
     const uint64_t power = uint64_t{1} << below(8 * width);
     switch (below(10)) {
       case 0: return old + 1;

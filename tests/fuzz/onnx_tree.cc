@@ -15,10 +15,10 @@ using enum Field::Kind;
 /// Sparse tensor, Opset, and ValueInfo with the types within it.
 char message_type(char parent, int number) {
   static const std::map<std::pair<char, int>, char> kTypes{
-      {{'M', 7}, 'G'},  {{'M', 8}, 'O'},  {{'M', 25}, 'F'}, {{'F', 7}, 'N'},  {{'F', 11}, 'A'},
-      {{'G', 1}, 'N'},  {{'G', 5}, 'T'},  {{'G', 11}, 'V'}, {{'G', 12}, 'V'}, {{'G', 15}, 'S'},
-      {{'N', 5}, 'A'},  {{'A', 5}, 'T'},  {{'A', 6}, 'G'},  {{'A', 22}, 'S'}, {{'S', 1}, 'T'},
-      {{'S', 2}, 'T'},  {{'V', 2}, 'y'},  {{'y', 1}, 't'},  {{'t', 2}, 's'},  {{'s', 1}, 'd'}};
+      {{'M', 7}, 'G'}, {{'M', 8}, 'O'}, {{'M', 25}, 'F'}, {{'F', 7}, 'N'},  {{'F', 11}, 'A'},
+      {{'G', 1}, 'N'}, {{'G', 5}, 'T'}, {{'G', 11}, 'V'}, {{'G', 12}, 'V'}, {{'G', 15}, 'S'},
+      {{'N', 5}, 'A'}, {{'A', 5}, 'T'}, {{'A', 6}, 'G'},  {{'A', 22}, 'S'}, {{'S', 1}, 'T'},
+      {{'S', 2}, 'T'}, {{'V', 2}, 'y'}, {{'y', 1}, 't'},  {{'t', 2}, 's'},  {{'s', 1}, 'd'}};
   const auto found = kTypes.find({parent, number});
   return found != kTypes.end() ? found->second : '\0';
 }
@@ -103,7 +103,8 @@ void append(Field& model, Field next) {
   rename(more, std::to_string(graph.fields.size()), std::string(input->bytes), joint);
   std::erase_if(graph.fields, [](const Field& field) { return field.number == 12; });
   for (Field& field : more.fields) {
-    const bool is_joint = field.number == 11 && !field.all(1).empty() && field.all(1)[0]->bytes == joint;
+    const bool is_joint =
+        field.number == 11 && !field.all(1).empty() && field.all(1)[0]->bytes == joint;
     if (!is_joint) graph.fields.push_back(std::move(field));
   }
 }

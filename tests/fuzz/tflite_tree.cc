@@ -23,8 +23,8 @@ struct Layout {
   bool repeated = false;
 };
 
-/// Model, operator Code, Graph, Buffer, Tensor, Quantization, Operator, Sparsity with its Levels and
-/// their Indices, and tables of plain scalars ('-'), or that start with a list or two names.
+/// Model, operator Code, Graph, Buffer, Tensor, Quantization, Operator, Sparsity with its Levels
+/// and their Indices, and tables of plain scalars ('-'), or that start with a list or two names.
 Layout layout_of(char parent, int number) {
   constexpr Layout kText{1};
   constexpr Layout kWords{4};
@@ -70,7 +70,8 @@ Field read(const Table& table, int number, char type) {
     if (!table.has(i)) continue;
     const Layout layout = layout_of(type, i);
     if (layout.repeated) {
-      for (const Table& item : table.tables(i)) message.fields.push_back(read(item, i, layout.type));
+      for (const Table& item : table.tables(i))
+        message.fields.push_back(read(item, i, layout.type));
     } else if (layout.type != 0) {
       const bool is_options = type == 'O' && i == 4;
       message.fields.push_back(
@@ -169,9 +170,8 @@ void append(Field& model, Field next) {
     return first.value_or(0);
   };
   const auto moved = [tensors = static_cast<uint32_t>(graph.all(0).size()),
-                      output = first_index(graph, 2), input = first_index(more, 1)](uint32_t index) {
-    return index == input ? output : index + tensors;
-  };
+                      output = first_index(graph, 2), input = first_index(more, 1)](
+                         uint32_t index) { return index == input ? output : index + tensors; };
   for (Field* tensor : more.all(0)) {
     if (!tensor->all(2).empty()) add_to(*tensor, 2, model.all(4).size());
   }

@@ -17,7 +17,7 @@ TEST(Arena, BuffersThatLiveTogetherNeverOverlap) {
   std::mt19937 random(1);
   std::uniform_int_distribution<int64_t> number(1, 30);
   for (int round = 0; round < 50; ++round) {
-    std::vector<Lifetime> buffers(60);
+    std::vector<Lifetime> buffers(round < 48 ? 60 : 1200);  // Some are crowded.
     for (Lifetime& buffer : buffers) {
       buffer = {number(random) * 37, number(random)};
       buffer.last = buffer.first + number(random) / 4;
