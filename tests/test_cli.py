@@ -4,10 +4,12 @@ import re
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from onnx.helper import make_node
 
-from tests.cli_support import assert_fails, report, save_array, save_model, tensor
+from tests.cli_support import assert_fails, report, save_array, save_image, save_model, tensor
+from tests.tflite_models import Graph, build, given, handle, op, options, serialize
 
 COMMANDS = ["run", "bench", "profile", "info"]
 X = np.arange(-3, 3, dtype=np.float32).reshape(2, 3)
@@ -52,7 +54,7 @@ def test_version(ferrule):
     assert re.fullmatch(r"ferrule \d+\.\d+\.\d+\n", ferrule("--version").stdout)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", [*COMMANDS, "eval"])
 def test_help_has_examples_of_flags_that_exist(ferrule, command):
     assert command in ferrule("--help").stdout
     flags, examples = ferrule(command, "--help").stdout.split("Examples:")
@@ -66,6 +68,8 @@ def test_help_has_examples_of_flags_that_exist(ferrule, command):
         ("", "command"),
         ("walk m.onnx", "walk"),
         ("run", "MODEL"),
+        ("eval m.onnx", "--data"),
+        ("eval m.onnx --data d --max-detections 0", "--max-detections"),
         ("info m.onnx --fast", "--fast"),
         ("bench m.onnx --threads 0", "--threads"),
         ("bench m.onnx --threads 1.5", "--threads"),
@@ -102,7 +106,9 @@ def test_run_saves_outputs_by_name(ferrule, pair, x, tmp_path):
         np.testing.assert_array_equal(saved["sum"], X + 1, strict=True)
 
 
-@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "u1", "i2", "i4", "i8", "?"])
+@pytest.mark.parametrize(
+    "dtype", ["f2", "f4", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "?"]
+)
 @pytest.mark.parametrize(
     ("byte_order", "order", "version"), [("<", "C", 1), (">", "F", 2), ("<", "F", 3)]
 )
@@ -116,6 +122,28 @@ def test_arrays_pass_through_as_numpy_wrote_them(
         np.lib.format.write_array(file, array.astype(byte_order + dtype, order), (version, 0))
     ferrule("run", model, "--input", file.name, "--output", tmp_path / "y.npz")
     np.testing.assert_array_equal(np.load(tmp_path / "y.npz")["y"], array, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (2, 0, 3)])
+@pytest.mark.parametrize("dtype", ["<f4", ">f4"])
+def test_scalar_and_empty_arrays_pass_through(ferrule, tmp_path, shape, dtype):
+    ports = [[tensor(name, shape)] for name in "xy"]
+    model = save_model(tmp_path / "m.onnx", [make_node("Neg", ["x"], ["y"])], *ports)
+    run = ["run", model, "--input", save_array(tmp_path / "x.npy", np.full(shape, 2, dtype))]
+    (output,) = report(ferrule, *run, "--output", tmp_path / "y.npz")["outputs"]
+    assert output["shape"] == [*shape]
+    expected = np.full(shape, -2, np.float32)
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npz")["y"], expected, strict=True)
+
+
+def test_a_model_may_have_no_inputs(ferrule, x, tmp_path):
+    nodes = [make_node("Neg", ["c"], ["y"])]
+    model = save_model(tmp_path / "m.onnx", nodes, [], [tensor("y", [2, 3])], c=X)
+    ferrule("run", model, "--output", tmp_path / "y.npz")
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npz")["y"], -X, strict=True)
+    for command in "bench", "profile":
+        assert report(ferrule, command, model, "--seconds", 0)["runs"] == 1
+    assert_fails(ferrule, ["run", model, "--input", x], "no inputs")
 
 
 def test_run_summarizes_outputs(ferrule, relu, x):
@@ -228,9 +256,9 @@ def test_names_cannot_command_the_terminal(ferrule, conv):
 
 
 def test_slow_kernels_are_pointed_out(ferrule, tmp_path):
-    ports = [[tensor(name, [2, 3], np.int64)] for name in "xy"]
+    ports = [[tensor(name, [2, 3], np.float64)] for name in "xy"]
     model = save_model(tmp_path / "m.onnx", [make_node("Mul", ["x", "x"], ["y"])], *ports)
-    x = save_array(tmp_path / "x.npy", X.astype(np.int64))
+    x = save_array(tmp_path / "x.npy", X.astype(np.float64))
     for command in ["run", model, "--input", x], ["bench", model, "--seconds", 0]:
         assert "slow reference kernels run 1 of the 1 layers" in ferrule(*command).stderr
         assert ferrule(*command, "--backend", "reference").stderr == ""
@@ -260,7 +288,54 @@ def test_info_describes_models_that_cannot_run(ferrule, conv, tmp_path):
     result = report(ferrule, "info", model)
     assert (result["runnable"], result["operators"]) == (False, {"Levitate": 1})
     assert "Levitate" in result["problem"]
+    assert result["outputs"] == [{"name": "y"}]
     assert_fails(ferrule, ["bench", model], model, "Levitate")
+
+
+def test_shapes_may_depend_on_the_data(ferrule, x, tmp_path):
+    ports = [tensor("x", [2, 3])], [tensor("y", [2, "n"], np.int64)]
+    model = save_model(tmp_path / "m.onnx", [make_node("NonZero", ["x"], ["y"])], *ports)
+    result = report(ferrule, "info", model)
+    assert (result["runnable"], result["outputs"], result["macs"]) == (True, [{"name": "y"}], None)
+    assert re.search(r"depend on the data(.*\n)*Outputs\n  y\n", ferrule("info", model).stdout)
+    assert report(ferrule, "run", model, "--input", x)["outputs"][0]["shape"] == [2, 5]
+    for command in "bench", "profile":
+        assert report(ferrule, command, model, "--seconds", 0)["placement"]["layers"]["total"] == 1
+
+
+def test_signatures(ferrule, x, tmp_path):
+    graphs = [Graph([op(kind, given(X))], signature=kind.lower()) for kind in ("NEG", "ABS")]
+    model = tmp_path / "m.tflite"
+    model.write_bytes(serialize(build(*graphs)[0]))
+    assert report(ferrule, "info", model)["signatures"] == ["neg", "abs"]
+    out = tmp_path / "y.npz"
+    ferrule("run", model, "--signature", "abs", "--input", f"in0={x}", "--output", out)
+    np.testing.assert_array_equal(np.load(out)["out0"], abs(X))
+    (layer,) = report(ferrule, "profile", model, "--signature", "abs", "--seconds", 0)["layers"]
+    assert layer["op"] == "ABS"
+    assert_fails(ferrule, ["info", model, "--signature", "sin"], model, "sin", "abs")
+
+
+def test_state_is_reset_between_images(ferrule, tmp_path):
+    pixel = np.zeros((1, 1, 1, 3), np.float32)
+    total = op("ADD", given(pixel), op("READ_VARIABLE", handle("sum"), like=pixel))
+    clear = Graph([], effects=[op("ASSIGN_VARIABLE", handle("sum"), pixel, outputs=0)])
+    start = op("CALL_ONCE", options=options("CallOnce", initSubgraphIndex=clear), outputs=0)
+    keep = op("ASSIGN_VARIABLE", handle("sum"), total, outputs=0)
+    model = tmp_path / "m.tflite"
+    model.write_bytes(serialize(build(Graph([total], effects=(start, keep)))[0]))
+    assert report(ferrule, "info", model)["stateful"]
+    red = save_image(tmp_path / "red.png", "red")
+    first, second = report(ferrule, "run", model, red, red, "--preset", "imagenet")["results"]
+    assert first == second
+
+
+def test_external_weights_are_never_overwritten(ferrule, x, tmp_path):
+    ports = [tensor("x", [2, 3])], [tensor("y", [2, 3])]
+    model = save_model(tmp_path / "m.onnx", [make_node("Add", ["x", "w"], ["y"])], *ports, w=X)
+    onnx.save(onnx.load(model), model, save_as_external_data=True, location="w", size_threshold=0)
+    run = ["run", model, "--input", x, "--output", tmp_path / "w", "--overwrite"]
+    assert_fails(ferrule, run, "overwrite the input")
 
 
 def test_info_gives_quantization(ferrule, zoo):

@@ -1,6 +1,7 @@
 """Images as cameras and editors write them reach the model as Pillow reads them."""
 
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -45,6 +46,11 @@ def assert_seen_as(ferrule, mirror, tmp_path):
         ("JPEG", "RGB", {"progressive": True}),
         ("JPEG", "L", {}),
         ("JPEG", "CMYK", {}),
+        ("JPEG", "CMYK", {"progressive": True}),
+        ("JPEG", "L", {"progressive": True}),
+        ("JPEG", "RGB", {"subsampling": "4:2:2", "restart_marker_rows": 1}),
+        ("JPEG", "RGB", {"keep_rgb": True}),
+        ("MPO", "RGB", {"save_all": True, "append_images": [ImageOps.flip(PICTURE)]}),
         *[("PNG", mode, {}) for mode in ["RGB", "RGBA", "L", "LA", "1", "P"]],
         ("PNG", "P", {"transparency": 3}),
         *[("BMP", mode, {}) for mode in ["RGB", "RGBA", "L", "1", "P"]],
@@ -61,6 +67,17 @@ def test_formats_are_told_by_content(assert_seen_as, tmp_path, kind, mode, optio
 def test_sixteen_bits_are_scaled(assert_seen_as, tmp_path):
     Image.fromarray(NOISE[..., 0].astype(np.uint16) * 257).save(tmp_path / "deep.png")
     assert_seen_as(tmp_path / "deep.png", NOISE[..., [0, 0, 0]])
+
+
+def test_sixteen_bit_colour_with_alpha(assert_seen_as, tmp_path):
+    def chunk(data):
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    header = b"IHDR" + struct.pack(">IIBBBBB", *PICTURE.size, 16, 6, 0, 0, 0)
+    rows = b"".join(b"\0" + row.repeat(2).tobytes() for row in NOISE)
+    chunks = map(chunk, [header, b"IDAT" + zlib.compress(rows), b"IEND"])
+    (tmp_path / "deep.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+    assert_seen_as(tmp_path / "deep.png", PICTURE)
 
 
 def test_bmp_rows_may_run_from_the_top(assert_seen_as, tmp_path):

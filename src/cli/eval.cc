@@ -109,6 +109,8 @@ ExitCode eval(const Arguments& arguments) {
   EvalReport report{workload.conditions(), *arguments.data, std::string(dataset.format),
                     evaluator.accuracy()};
   require(report.accuracy.images > 0, "{}: none of the images could be scored", *arguments.data);
+  const std::string& matching = report.accuracy.matching;
+  if (matching != kByName && matching != kByNumber) print_note("matching classes " + matching);
   report.conditions.threads = lanes * threads_a_lane;
   report.skipped = samples - report.accuracy.images;
   report.seconds = stopwatch.ms() / 1000;

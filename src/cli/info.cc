@@ -36,11 +36,17 @@ ModelReport examine(const Arguments& arguments) {
   }
 
   const std::map<std::string, Shape> shapes = given_shapes(*model, arguments.shapes);
+  for (const std::string& name : model->output_names()) report.outputs.push_back({name});
   try {
-    const Graph graph = model->import(input_shapes(*model, shapes));
-    for (const Layer& layer : graph.layers) report.macs = checked_add(report.macs, layer.macs);
-    for (const Port& port : graph.outputs)
-      report.outputs.push_back({port.name, graph[port.node].type});
+    Session session(model, {.backend = "reference", .threads = 1});  // Which packs no weights.
+    const Signature& signature = session.prepare(input_shapes(*model, shapes));
+    report.stateful = session.stateful();
+    if (signature.data_dependent) return report;
+    int64_t macs = 0;
+    for (const LayerPlacement& row : session.placement().layers)
+      macs = checked_add(macs, row.layer.macs);
+    report.outputs = signature.outputs;
+    report.macs = macs;
   } catch (const Error& error) {
     report.problem = error.what();
   }

@@ -11,7 +11,6 @@
 #include "cli/recipe.h"
 #include "cli/stopwatch.h"
 #include "vision/preset.h"
-#include "vision/scores.h"
 
 namespace ferrule::cli {
 
@@ -44,12 +43,12 @@ Workload::Workload(const Arguments& arguments, Missing missing) : arguments_(arg
   std::map<std::string, std::string> files;
   std::map<std::string, Shape> shapes;
   load([&] {
-    model_ = open_model(arguments);
-    session_.emplace(model_, arguments.session);
-    files = by_input(*model_, "--input", arguments.inputs);
-    shapes = given_shapes(*model_, arguments.shapes);
+    program_ = std::make_shared<Program>(open_model(arguments));
+    session_.emplace(program_, arguments.session);
+    files = by_input(program_->model(), "--input", arguments.inputs);
+    shapes = given_shapes(program_->model(), arguments.shapes);
   });
-  const Model& model = *model_;
+  const Model& model = program_->model();
   const bool has_images = !arguments.images.empty() || arguments.data;
   std::optional<ImageSize> size;
   if (has_images) {
@@ -89,9 +88,9 @@ Workload::Workload(const Arguments& arguments, Missing missing) : arguments_(arg
 
 Workload::Workload(const Workload& original)
     : arguments_(original.arguments_),
-      model_(original.model_),
+      program_(original.program_),
       recipe_(original.recipe_),
-      session_(std::in_place, model_, arguments_.session),
+      session_(std::in_place, program_, arguments_.session),
       signature_(original.signature_),
       inputs_(original.inputs_) {
   if (!original.preprocessor_) return;
@@ -112,9 +111,14 @@ Tensor Workload::image_input(const NamedType& input) {
 }
 
 Decoder Workload::make_decoder() {
+  std::vector<NamedType> outputs = signature_.outputs;
+  if (signature_.data_dependent) {
+    run();
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i].type = outputs_[i].type();
+  }
   std::vector<TensorType> types;
   std::vector<std::string> names;
-  for (const NamedType& output : signature_.outputs) {
+  for (const NamedType& output : outputs) {
     types.push_back(output.type);
     names.push_back(fmt::format("'{}' ({})", output.name, to_string(output.type.shape)));
   }
@@ -129,6 +133,7 @@ Decoder Workload::make_decoder() {
 
 Findings Workload::examine(const Image& image, const Decoder& decoder) {
   const Framing framing = show(image);
+  session_->reset_state();
   run();
   return blaming(arguments_.model, [&] { return decoder.decode(outputs_, framing); });
 }
@@ -147,6 +152,7 @@ std::vector<NpzEntry> Workload::outputs() const {
 std::vector<std::string> Workload::source_files() const {
   std::vector<std::string> files = input_files_;
   files.push_back(arguments_.model);
+  for (const std::filesystem::path& file : program_->model().data_files()) files.push_back(file);
   if (arguments_.preset && !builtin_preset(*arguments_.preset)) files.push_back(*arguments_.preset);
   if (arguments_.labels) files.push_back(*arguments_.labels);
   return files;
@@ -173,10 +179,6 @@ void Workload::note_slow_layers() const {
                   slow, layers.size()));
 }
 
-RunConditions Workload::conditions() const {
-  return {arguments_.model, std::string(session_->backend()),
-          std::string(session_->device_detail()), session_->threads(),
-          std::string(session_->verdict())};
-}
+RunConditions Workload::conditions() const { return conditions_of(*session_, arguments_.model); }
 
 }  // namespace ferrule::cli

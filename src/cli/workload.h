@@ -32,7 +32,8 @@ class Workload {
   /// Makes `image` the input of later runs. The command line must have images.
   Framing show(const Image& image) { return preprocessor_->load(image); }
 
-  /// For the recipe and the outputs. The command line must have images.
+  /// For the recipe and the outputs, which may take a run to learn. The command line must have
+  /// images.
   Decoder make_decoder();
   /// Runs on `image`, as if on no other before, and decodes the outputs.
   Findings examine(const Image& image, const Decoder& decoder);
@@ -63,7 +64,7 @@ class Workload {
   Tensor image_input(const NamedType& input);
 
   Arguments arguments_;
-  std::shared_ptr<const Model> model_;
+  std::shared_ptr<Program> program_;
   Recipe recipe_;
   std::optional<Session> session_;
   Signature signature_;

@@ -203,15 +203,20 @@ Json json_of(const RecipeSummary& recipe) {
 }
 
 Json json_of(const ModelReport& report) {
+  Json outputs = Json::array();
+  for (const NamedType& output : report.outputs) {
+    outputs.push_back(report.macs ? json_of(output) : Json{{"name", output.name}});
+  }
   return {{"model", report.model},
           {"format", report.format},
           {"runnable", !report.problem},
           {"problem", or_null(report.problem)},
           {"inputs", json_of(report.inputs)},
-          {"outputs", report.problem ? Json() : json_of(report.outputs)},
+          {"outputs", outputs},
           {"layers", report.layers},
           {"operators", report.operators},
-          {"macs", report.problem ? Json() : Json(report.macs)},
+          {"macs", or_null(report.macs)},
+          {"stateful", report.stateful},
           {"signatures", report.signatures},
           {"recipe", report.recipe ? json_of(*report.recipe) : Json()},
           {"metadata", report.metadata}};

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -24,6 +25,11 @@ struct RunConditions {
   int threads = 0;
   std::string verdict;
 };
+
+inline RunConditions conditions_of(const Session& session, std::string model) {
+  return {std::move(model), std::string(session.backend()), std::string(session.device_detail()),
+          session.threads(), std::string(session.verdict())};
+}
 
 struct ImageResult {
   std::string image;
@@ -89,10 +95,11 @@ struct ModelReport {
   std::vector<std::string> signatures;
   std::map<std::string, std::string> metadata;
   std::optional<RecipeSummary> recipe;
-  /// Why it cannot run. If there is a reason, the members below are unknown.
-  std::optional<std::string> problem;
+  std::optional<std::string> problem;  ///< Why it cannot run.
+  bool stateful = false;
+  /// Unknown if it cannot run or its shapes depend on the data. The outputs then have names alone.
+  std::optional<int64_t> macs;
   std::vector<NamedType> outputs;
-  int64_t macs = 0;
 };
 
 using Report =

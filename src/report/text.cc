@@ -182,9 +182,10 @@ std::string section(std::string_view title, const TextTable& table) {
   return body.empty() ? "" : fmt::format("\n{}\n{}", title, body);
 }
 
-std::string section(std::string_view title, const std::vector<NamedType>& tensors) {
+std::string section(std::string_view title, const std::vector<NamedType>& tensors, bool typed) {
   TextTable table("<<<<");
-  for (const NamedType& tensor : tensors) table.add(cells_of(tensor));
+  for (const NamedType& tensor : tensors)
+    table.add(typed ? cells_of(tensor) : std::vector{tensor.name});
   return section(title, table);
 }
 
@@ -202,9 +203,12 @@ std::string render(const ModelReport& report) {
   }
   if (report.problem) {
     facts.add({"cannot run", *report.problem});
+  } else if (report.macs) {
+    facts.add({"MACs", fmt::format("{}", fmt::group_digits(*report.macs))});
   } else {
-    facts.add({"MACs", fmt::format("{}", fmt::group_digits(report.macs))});
+    facts.add({"shapes", "depend on the data"});
   }
+  if (report.stateful) facts.add({"state", "carries over from run to run"});
 
   std::multimap<int64_t, std::string, std::greater<>> by_count;
   for (const auto& [op, count] : report.operators) by_count.emplace(count, op);
@@ -217,7 +221,8 @@ std::string render(const ModelReport& report) {
     const std::string shown = fmt::format("{:.{}}", value, kLongestValue);
     metadata.add({key, shown == value ? shown : shown + "..."});
   }
-  return facts.render() + section("Inputs", report.inputs) + section("Outputs", report.outputs) +
+  return facts.render() + section("Inputs", report.inputs, true) +
+         section("Outputs", report.outputs, report.macs.has_value()) +
          section("Operators", operators) + section("Metadata", metadata);
 }
 

@@ -30,8 +30,8 @@ ScoreMap find_map(const TensorType& output, ImageSize input) {
   const ScoreMap map = std::ranges::min(ScoreMap{{s[3], s[2]}, s[1], 1, s[2] * s[3]},
                                         ScoreMap{{s[2], s[1]}, s[3], s[3], 1}, {}, distortion);
   constexpr double kMaxDistortion = 0.25;  // Strides round each side up.
-  require(distortion(map) <= kMaxDistortion, "{} is no map of a {}x{} input",
-          to_string(output.shape), input.width, input.height);
+  require(distortion(map) <= kMaxDistortion && map.size.width * map.size.height > 1,
+          "{} is no map of a {}x{} input", to_string(output.shape), input.width, input.height);
   require(map.channels <= ClassMask::kIgnored, "{} classes are over the limit of {} for a mask",
           map.channels, ClassMask::kIgnored);
   if (map.channels > 1) require_scores(output);

@@ -53,6 +53,15 @@ TEST(Image, DamageGivesAnImageOrAnError) {
   }
 }
 
+TEST(Mask, RefusesEveryTruncation) {
+  const std::vector<std::byte> whole =
+      encode_image(plain_image({5, 3}, {7, 7, 7}), ImageFormat::kPng);
+  EXPECT_EQ(decode_mask(whole).classes, std::vector<uint8_t>(15, 7));
+  for (size_t size = 0; size < whole.size(); ++size) {
+    EXPECT_THROW(decode_mask(std::vector(whole.begin(), whole.begin() + size)), Error) << size;
+  }
+}
+
 TEST(Image, RefusesSizesPastTheLimits) {
   EXPECT_THAT([] { Image({20000, 20000}); }, ThrowsMessage<Error>(HasSubstr("over the limit")));
   EXPECT_THAT([] { Image({65536, 1}); }, ThrowsMessage<Error>(HasSubstr("over the limit")));

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "vision/eval/layouts.h"
 #include "vision/folder.h"
+#include "vision/metadata/yaml.h"
 
 namespace ferrule {
 namespace {
@@ -53,7 +54,7 @@ void read_pixels(const fs::path& data, std::optional<fs::path> masks, Dataset& d
 Dataset read_dataset(Task task, fs::path data, std::optional<fs::path> annotations) {
   std::error_code ignored;
   if (!annotations && fs::is_regular_file(data, ignored)) {
-    annotations = data;
+    if (!is_yaml(data)) annotations = data;  // Ultralytics' data.yaml stands for its folder.
     data = fs::absolute(data).parent_path();
     if (data.filename() == "annotations") data = data.parent_path();
   }

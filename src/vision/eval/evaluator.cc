@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "base/error.h"
@@ -62,27 +63,40 @@ void Evaluator::add_mask(const Sample& sample, const ClassMask& predicted) {
   confusion_.add(truth, predicted);
 }
 
-// Under a wrong numbering, a model's confident classes are hardly ever those in the image.
-const Numbering& Evaluator::likeliest_numbering() const {
-  const auto agreement = [&](const Numbering& numbering) {
-    double sum = 0;
-    for (size_t i = 0; i < findings_.size(); ++i) {
-      if (!findings_[i]) continue;
-      const Sample& sample = dataset_.samples[i];
-      std::set<int64_t> shown;
-      if (dataset_.task == Task::kClassify) shown.insert(sample.class_id);
-      for (const TrueObject& object : sample.objects) shown.insert(object.class_id);
-      for (const Prediction& prediction : findings_[i]->predictions) {
-        const std::optional<int64_t> id = data_id(numbering, prediction);
-        if (id && shown.erase(*id) > 0) sum += prediction.score;
-      }
+std::map<int64_t, double> Evaluator::agreement(const Numbering& numbering) const {
+  std::map<int64_t, double> sums;
+  for (size_t i = 0; i < findings_.size(); ++i) {
+    if (!findings_[i]) continue;
+    const Sample& sample = dataset_.samples[i];
+    std::set<int64_t> shown;
+    if (dataset_.task == Task::kClassify) shown.insert(sample.class_id);
+    for (const TrueObject& object : sample.objects) shown.insert(object.class_id);
+    for (const Prediction& prediction : findings_[i]->predictions) {
+      const std::optional<int64_t> id = data_id(numbering, prediction);
+      if (id && shown.erase(*id) > 0) sums[*id] += prediction.score;
     }
-    return sum;
-  };
-  // Picking the luckiest would flatter a poor model, so an unusual one has to be clearly better.
-  constexpr double kMargin = 1.05;
-  const Numbering& best = *std::ranges::max_element(numberings_, {}, agreement);
-  return agreement(best) > kMargin * agreement(numberings_.front()) ? best : numberings_.front();
+  }
+  return sums;
+}
+
+// Under a wrong numbering, a model's confident classes are hardly ever those in the image. But to
+// pick the luckiest would flatter a poor model, so a rival has to be far better on several classes.
+const Numbering& Evaluator::likeliest_numbering() const {
+  constexpr double kFarBetter = 4;
+  constexpr int kSeveral = 3;
+  const Numbering* best = &numberings_.front();
+  for (const Numbering& rival : std::span(numberings_).subspan(1)) {
+    std::map<int64_t, double> ours = agreement(*best);
+    std::map<int64_t, double> theirs = agreement(rival);
+    const auto wins = [](const auto& one, auto& other) {
+      return std::ranges::count_if(one, [&](const auto& entry) {
+        return entry.second > kEvalMinScore && entry.second > kFarBetter * other[entry.first];
+      });
+    };
+    const int64_t gained = wins(theirs, ours);
+    if (gained >= kSeveral && gained > kFarBetter * wins(ours, theirs)) best = &rival;
+  }
+  return *best;
 }
 
 std::vector<Scene> Evaluator::scenes(const Numbering& numbering) const {
@@ -123,7 +137,7 @@ Accuracy Evaluator::accuracy() const {
   if (dataset_.task == Task::kSegment) {
     Confusion confusion = confusion_;
     const bool whitened = labels_.size() <= 2 && confusion.whiten();
-    result.matching = whitened ? "by number, with the masks' 255 as class 1" : "by number";
+    result.matching = whitened ? "by number, with the masks' 255 as class 1" : kByNumber;
     const MaskMetrics& metrics = result.metrics.emplace<MaskMetrics>(confusion.measure());
     for (const auto& [id, scores] : metrics.by_class) result.names[id] = label_of(labels_, id);
     return result;
@@ -131,7 +145,7 @@ Accuracy Evaluator::accuracy() const {
 
   const Numbering& numbering = likeliest_numbering();
   result.matching = numbering.rule;
-  if (numberings_.size() > 1) result.matching += ", which the results bear out";
+  if (&numbering != &numberings_.front()) result.matching += ", as the results show";
   if (dataset_.task == Task::kClassify) {
     result.metrics = measure_classes(numbering);
   } else {

@@ -56,6 +56,8 @@ class Evaluator {
 
  private:
   void add_mask(const Sample& sample, const ClassMask& predicted);
+  /// For each class of the data, the sum of the scores that it gets in the images that show it.
+  std::map<int64_t, double> agreement(const Numbering& numbering) const;
   const Numbering& likeliest_numbering() const;
   /// One for each sample, and empty for those that were not added.
   std::vector<Scene> scenes(const Numbering& numbering) const;

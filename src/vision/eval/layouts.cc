@@ -69,6 +69,14 @@ const fs::path* ImageIndex::find(std::string name) const {
   return nullptr;
 }
 
+bool is_split(const fs::path& folder) {
+  return is_validation(folder) || is_training(folder) || kind_of(folder) == "test";
+}
+
+fs::path spelled_out(const fs::path& folder) {
+  return (fs::absolute(folder) / "").lexically_normal().parent_path();
+}
+
 Split::Split(const fs::path& data, Dataset& dataset) : folder(data) {
   for (int depth = 0; depth < 2; ++depth) {  // Both images/val and val/images are common.
     std::vector<fs::path> inner = list_folder(folder);
@@ -89,7 +97,7 @@ Split::Split(const fs::path& data, Dataset& dataset) : folder(data) {
 }
 
 std::optional<fs::path> Split::companion(std::initializer_list<std::string_view> names) const {
-  const fs::path whole = (fs::absolute(folder) / "").lexically_normal().parent_path();
+  const fs::path whole = spelled_out(folder);
   fs::path pictures = whole;
   while (pictures.has_relative_path() && !holds_images(pictures)) pictures = pictures.parent_path();
   for (const std::string_view name : names) {

@@ -31,6 +31,12 @@ class ImageIndex {
   std::multimap<std::string, size_t> by_ending_;
 };
 
+/// Whether it is named like "val" or "train2017".
+bool is_split(const std::filesystem::path& folder);
+
+/// Absolute, with its own name last.
+std::filesystem::path spelled_out(const std::filesystem::path& folder);
+
 /// The images to evaluate on, for layouts in which no file lists them.
 struct Split {
   /// Of training and validation images, it takes the latter.
@@ -49,7 +55,7 @@ void note_count(Dataset& dataset, int64_t count, std::string_view what);
 
 void read_class_folders(const Split& split, Dataset& dataset);
 
-/// Whether one of the first lines of `file` has an image and something more.
+/// Whether most of the first lines of `file` have an image and something more.
 bool is_class_table(const std::filesystem::path& file, const ImageIndex& images);
 void read_class_table(const std::filesystem::path& file, const ImageIndex& images,
                       Dataset& dataset);

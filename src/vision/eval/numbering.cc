@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kNone = -1;
 
 std::string plain(std::string_view name) {
-  std::string text = lower_case(std::string(name));
+  std::string text = lower_case(std::string(trimmed(name)));
   std::ranges::replace(text, '_', ' ');
   return text;
 }
@@ -62,53 +62,68 @@ std::vector<bool> occurrences(const Dataset& dataset) {
   return result;
 }
 
+/// The model's class for the data's class with this id, at this place.
+using Mapping = std::function<int64_t(int64_t id, int64_t place)>;
+
 struct Rule {
   std::string_view name;
   bool applies;
-  /// The model's class for the data's class with this id, at this place.
-  std::function<int64_t(int64_t id, int64_t place)> model_class;
+  Mapping model_class;
 };
 
-/// `count` is the model's, or 0 if that is unknown.
+Mapping by_number(int64_t shift) {
+  return [=](int64_t id, int64_t /*place*/) { return id + shift; };
+}
+
+Mapping in_order(int64_t shift) {
+  return [=](int64_t /*id*/, int64_t place) { return place + shift; };
+}
+
+/// `index` gives a class's place among COCO's 80.
+Mapping to_coco_id(const Mapping& index, int64_t shift) {
+  return [=](int64_t id, int64_t place) {
+    return index(id, place) < kCocoClasses ? coco_ids()[index(id, place)] + shift : kNone;
+  };
+}
+
+int64_t from_coco_id(int64_t id, int64_t /*place*/) {
+  return std::ranges::find(coco_ids(), id) - coco_ids().begin();
+}
+
+int64_t highest_id(const Dataset& dataset) {
+  return std::ranges::max(dataset.classes, {}, &DataClass::id).id;
+}
+
+/// The most usual first. `count` is the model's, or 0 if that is unknown.
 std::vector<Rule> counting_rules(const Dataset& dataset, int64_t count, bool first_occurs) {
+  constexpr std::string_view kTo90 = "from the data's 80 classes to the model's 90 COCO ids";
+  constexpr std::string_view kTo91 = "from the data's 80 classes to the model's 91 COCO ids";
   const int64_t listed = std::ssize(dataset.classes);
-  const int64_t highest = std::ranges::max(dataset.classes, {}, &DataClass::id).id;
   const bool complete = dataset.complete;
   const bool open = !complete;
-  const bool ordered = complete || !dataset.classes.front().name.empty();
-  const bool coco = dataset.task == Task::kDetect && (open || listed == kCocoClasses);
-  const auto coco_id = [complete](int64_t id, int64_t place) {
-    const int64_t index = complete ? place : id;
-    return index < kCocoClasses ? coco_ids()[index] : kNone;
-  };
-  const auto coco_index = [](int64_t id, int64_t) {
-    return std::ranges::find(coco_ids(), id) - coco_ids().begin();
-  };
-  return {{"by number, after the model's background class", open && count == kImageNetClasses + 1,
-           [](int64_t id, int64_t) { return id + 1; }},
-          {"from the data's 80 classes to the model's 90 COCO ids", coco && count == kCocoLastId,
-           [=](int64_t id, int64_t place) { return coco_id(id, place) - 1; }},
-          {"from the data's 80 classes to the model's 91 COCO ids",
-           coco && count == kCocoLastId + 1, coco_id},
-          {"in order", ordered && complete && (count == listed || count == 0),
-           [](int64_t, int64_t place) { return place; }},
-          {"by number", dataset.numbered && (open || count == 0 || count == highest + 1),
-           [](int64_t id, int64_t) { return id; }},
-          {"in the alphabetical order of their numbers", ordered && open && count == listed,
-           [](int64_t, int64_t place) { return place; }},
-          {"by number, which the data counts from 1",
-           open && (count == highest || count == kImageNetClasses || count == kCocoLastId),
-           [](int64_t id, int64_t) { return id - 1; }},
-          {"in order, after the model's background class", complete && count == listed + 1,
-           [](int64_t, int64_t place) { return place + 1; }},
-          {"in order, after the data's unused first class",
-           complete && count == listed - 1 && !first_occurs,
-           [](int64_t, int64_t place) { return place - 1; }},
-          {"from the data's 91 COCO ids to the model's 80 classes",
-           coco && open && count == kCocoClasses, coco_index},
-          {"from the data's 80 classes to the model's 90 COCO ids", coco && count == 0,
-           [=](int64_t id, int64_t place) { return coco_id(id, place) - 1; }},
-          {"from the data's 80 classes to the model's 91 COCO ids", coco && count == 0, coco_id}};
+  const bool detects = dataset.task == Task::kDetect;
+  const bool coco = detects && (open || listed == kCocoClasses);
+  const Mapping index = complete ? in_order(0) : by_number(0);
+  return {
+      {"by number, after the model's background class", open && count == kImageNetClasses + 1,
+       by_number(1)},
+      {kTo90, coco && count == kCocoLastId, to_coco_id(index, -1)},
+      {kTo91, coco && count == kCocoLastId + 1, to_coco_id(index, 0)},
+      {"in order", complete && (count == listed || count == 0), in_order(0)},
+      {kByNumber, dataset.numbered && (open || count == 0), by_number(0)},
+      {"by number, which the data counts from 1",
+       open && (count == highest_id(dataset) || count == kImageNetClasses || count == kCocoLastId),
+       by_number(-1)},
+      {"in the alphabetical order of their numbers",
+       open && count == listed && !dataset.classes.front().name.empty(), in_order(0)},
+      {"in order, after the model's background class",
+       complete && count == listed + 1 && (detects || listed == kImageNetClasses), in_order(1)},
+      {"in order, after the data's unused first class",
+       complete && count == listed - 1 && !first_occurs, in_order(-1)},
+      {"from the data's 91 COCO ids to the model's 80 classes",
+       coco && open && count == kCocoClasses, from_coco_id},
+      {kTo90, coco && count == 0, to_coco_id(index, -1)},
+      {kTo91, coco && count == 0, to_coco_id(index, 0)}};
 }
 
 }  // namespace
@@ -132,14 +147,13 @@ std::vector<Numbering> possible_numberings(const Dataset& dataset, const Labels&
                           (named[place] == kNone || named[place] == id) &&
                           numbering.data_ids.emplace(id, data.id).second;
         if (fits || !needed) continue;
-        obstacle = obstacle != nullptr && !obstacle->name.empty() ? obstacle : &data;
+        if (obstacle == nullptr) obstacle = &data;
         return std::nullopt;
       }
     }
     return numbering;
   };
-  if (const auto by_name =
-          follow({"by name", true, [&](int64_t, int64_t i) { return named[i]; }})) {
+  if (const auto by_name = follow({kByName, true, [&](int64_t, int64_t i) { return named[i]; }})) {
     return {*by_name};
   }
 
@@ -152,8 +166,8 @@ std::vector<Numbering> possible_numberings(const Dataset& dataset, const Labels&
     }
   }
   if (!numberings.empty()) return numberings;
-  require(!obstacle->name.empty(), "it has the class {}, but the model has {} classes",
-          std::ranges::max(dataset.classes, {}, &DataClass::id).id, count);
+  require(dataset.complete, "it has the class {}, but the model has {} classes",
+          highest_id(dataset), count);
   fail(
       "its {} classes match the model's {} neither by order nor by name, as '{}' shows; name the "
       "model's classes with --labels",

@@ -10,9 +10,13 @@
 
 namespace ferrule {
 
+// The two rules that assume nothing.
+inline constexpr std::string_view kByName = "by name";
+inline constexpr std::string_view kByNumber = "by number";
+
 /// One way in which a model's classes may correspond to a dataset's.
 struct Numbering {
-  std::string_view rule;                ///< "by name".
+  std::string_view rule;                ///< How the classes are matched.
   std::map<int64_t, int64_t> data_ids;  ///< By the model's class.
 };
 

@@ -48,18 +48,15 @@ TrueObject parse_object(std::string_view line) {
   return {*id, {low[0], low[1], high[0] - low[0], high[1] - low[1]}};
 }
 
-/// Tools put the class names among the labels, or up to two folders above them.
-std::optional<fs::path> find_names(fs::path folder) {
-  folder = (fs::absolute(folder) / "").lexically_normal().parent_path();
-  const bool in_split =
-      folder.filename() == "labels" || folder.parent_path().filename() == "labels";
-  for (int level = 0; level < (in_split ? 3 : 1); ++level, folder = folder.parent_path()) {
+/// Tools put the class names among the labels, or anywhere from there to the dataset's root.
+std::optional<fs::path> find_names(const fs::path& labels) {
+  for (fs::path folder = spelled_out(labels);; folder = folder.parent_path()) {
     for (const char* name : {"data.yaml", "dataset.yaml", "classes.txt", "obj.names"}) {
       std::error_code ignored;
       if (fs::exists(folder / name, ignored)) return folder / name;
     }
+    if (folder.filename() != "labels" && !is_split(folder)) return std::nullopt;
   }
-  return std::nullopt;
 }
 
 void list_classes(const fs::path& folder, Dataset& dataset) {

@@ -29,15 +29,16 @@ YAML::Node member(const YAML::Node& map, std::string_view key) {
 }
 
 Labels labels_in(const YAML::Node& names) {
-  constexpr size_t kMaxName = 1024;  // Aliases could repeat a long one without end.
   require(names.size() > 0, "'names' is not a list of class names");
   Labels labels(names.size());
   int64_t position = 0;
+  int64_t bytes = 0;  // Aliases can repeat a long name.
   for (const auto& entry : names) {
     const auto id = names.IsMap() ? parse_index(entry.first.Scalar()) : position++;
     const std::string& name = names.IsMap() ? entry.second.Scalar() : entry.Scalar();
-    require(id && *id < std::ssize(labels) && name.size() <= kMaxName,
-            "'names' does not name the classes from 0 to {}", labels.size() - 1);
+    require(id && *id < std::ssize(labels), "'names' does not name the classes from 0 to {}",
+            labels.size() - 1);
+    require((bytes += std::ssize(name)) <= kMaxTextBytes, "'names' is over the limit on text");
     labels[*id] = name;
   }
   return labels;
