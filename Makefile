@@ -1,24 +1,30 @@
 # Each target installs what it needs and finds missing: Debian packages on the system, and
 # everything else under build/.
 
-BUILD_PACKAGES := g++ cmake ninja-build pkg-config libhwy-dev libfmt-dev libflatbuffers-dev \
-  libprotozero-dev libcli11-dev nlohmann-json3-dev libtomlplusplus-dev libzip-dev libjpeg-dev \
-  libpng-dev libstb-dev libexif-dev
+BUILD_PACKAGES := g++ ccache cmake ninja-build pkg-config libhwy-dev libfmt-dev \
+  libflatbuffers-dev libprotozero-dev libcli11-dev nlohmann-json3-dev libtomlplusplus-dev \
+  libzip-dev libjpeg-dev libpng-dev libstb-dev libexif-dev libyaml-cpp-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev
-CROSS_PACKAGES := cmake ninja-build g++-aarch64-linux-gnu qemu-user
+CROSS_PACKAGES := ccache cmake ninja-build g++-aarch64-linux-gnu qemu-user
 SYSROOT_PACKAGES := libfmt-dev libfmt9 libhwy-dev libhwy1 \
   libgtest-dev libgmock-dev
 
 SYSTEM_PYTHON ?= /usr/bin/python3
+PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 1800
 JOBS ?= $(shell nproc)
 INSTALL := scripts/install-packages.sh
 DEMO := build/demo
 VENV := build/venv
 PYTHON := $(VENV)/bin/python
 PYTEST_MARKS := not slow
-CXX_FILES = $(shell find src tests -name '*.cc' -o -name '*.h')
+CXX_FOLDERS := bench examples include python src tests
+CXX_FILES = $(shell find $(CXX_FOLDERS) -regex '.*\.\(c\|cc\|h\|hpp\)')
 
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
+# pip builds in a folder of its own, and ccache spares it a second compilation.
+export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+export CCACHE_DIR ?= $(CURDIR)/build/ccache
 export CTEST_PARALLEL_LEVEL ?= $(JOBS)
 export FERRULE_BIN := $(CURDIR)/build/bin/ferrule
 ifneq ($(wildcard ../shared/zoo),)
@@ -28,13 +34,20 @@ endif
 # $(call build,PRESET)
 build = cmake --preset $(1) --log-level=WARNING >/dev/null && cmake --build --preset $(1)
 
-.PHONY: all demo bench test test-sanitize test-arm test-full lint format clean help \
-  build-packages test-packages
+.PHONY: all install python demo bench bench-calls test test-sanitize test-threads test-arm \
+  test-full fuzz docs lint format clean help build-packages python-packages test-packages
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
-all: build-packages ## Build build/bin/ferrule
+all: build-packages ## Build build/bin/ferrule and build/lib/libferrule.so
 	$(call build,release)
+
+install: all ## Install the command, the library and its headers under PREFIX
+	cmake --install build --prefix $(PREFIX)
+
+# Left alone, pip would call the compiler by another name than CMake does, and ccache would miss.
+python: python-packages | $(VENV)/bin/pip ## Install the Python package in build/venv
+	CXX=$${CXX:-c++} $(PYTHON) -m pip install --quiet .
 
 demo: all $(DEMO)/detr.onnx $(DEMO)/coffee.png ## Find the objects in a photo
 	build/bin/ferrule run $(DEMO)/detr.onnx $(DEMO)/coffee.png --preset examples/demo/detr.toml \
@@ -44,8 +57,13 @@ demo: all $(DEMO)/detr.onnx $(DEMO)/coffee.png ## Find the objects in a photo
 bench: all $(VENV)/bench.stamp ## Time Ferrule beside other runtimes; ARGS=--help lists the flags
 	$(PYTHON) -m bench $(ARGS)
 
+bench-calls: test-packages python $(VENV)/bench.stamp ## Time a call through Python beside one through C
+	$(call build,test) --target time_calls
+	$(PYTHON) -m bench.calls
+
 test: test-packages $(VENV)/test.stamp ## Run the tests
 	$(call build,test)
+	$(MAKE) python
 	ctest --preset test
 	$(PYTHON) -m pytest -m "$(PYTEST_MARKS)"
 
@@ -53,7 +71,11 @@ test-sanitize: FERRULE_BIN := $(CURDIR)/build/sanitize/bin/ferrule
 test-sanitize: test-packages $(VENV)/test.stamp ## Run the tests under ASan and UBSan
 	$(call build,sanitize)
 	ctest --preset sanitize
-	$(PYTHON) -m pytest -m "not slow and not peers"
+	$(PYTHON) -m pytest -m "not slow and not peers and not installed"
+
+test-threads: test-packages ## Run concurrent sessions under ThreadSanitizer
+	$(call build,threads)
+	ctest --preset threads
 
 test-arm: build/sysroot/stamp ## Run the compiler's and kernels' tests on two emulated Arm cores
 	@$(INSTALL) $(CROSS_PACKAGES)
@@ -61,18 +83,32 @@ test-arm: build/sysroot/stamp ## Run the compiler's and kernels' tests on two em
 	ctest --preset cortex-a53
 	ctest --preset cortex-a76
 
-test-full: ## Run all three, the first with its slow tests and many more random cases
+test-full: ## Run all four, the first with its slow tests and many more random cases
 	FERRULE_TEST_CASES=2000 $(MAKE) test PYTEST_MARKS=
-	$(MAKE) test-sanitize test-arm
+	$(MAKE) test-sanitize test-threads test-arm
 
-lint: test-packages $(VENV)/lint.stamp ## Check formatting, types and static analysis
+fuzz: test-packages $(VENV)/test.stamp ## Fuzz each model format for FUZZ_SECONDS
+	@$(INSTALL) clang-16 libclang-rt-16-dev
+	$(call build,test)
+	$(call build,fuzz)
+	PYTHON=$(PYTHON) tests/fuzz/run.sh $(FUZZ_SECONDS)
+
+docs: test-packages ## Write docs/operators.md from the operator tables
+	$(call build,test) --target operator_page
+	build/bin/operator_page > build/operators.md
+	mv build/operators.md docs/operators.md
+
+lint: test-packages python-packages $(VENV)/lint.stamp ## Check formatting, types and static analysis
 	@$(INSTALL) clang-format-16 clang-tidy-16
 	@clang-format-16 --dry-run --Werror $(CXX_FILES)
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
 	$(call build,test)
-	run-clang-tidy-16 -quiet -j $(JOBS) -p build '^$(CURDIR)/(src|tests)/'
+	run-clang-tidy-16 -quiet -j $(JOBS) -p build '^$(CURDIR)/(bench|src|tests)/'
+	clang-tidy-16 --quiet examples/c/*.c -- -std=c99 -Iinclude
+	clang-tidy-16 --quiet examples/cpp/*.cc python/*.cc -- -std=c++20 -Iinclude \
+	  $$($(PYTHON) -m pybind11 --includes | sed 's/-I/-isystem /g')
 
 format: $(VENV)/lint.stamp ## Format the C++ and the Python
 	@$(INSTALL) clang-format-16
@@ -88,6 +124,9 @@ help: ## List these targets
 
 build-packages:
 	@$(INSTALL) $(BUILD_PACKAGES)
+
+python-packages:
+	@$(INSTALL) $(BUILD_PACKAGES) python3-dev
 
 test-packages:
 	@$(INSTALL) $(BUILD_PACKAGES) $(TEST_PACKAGES)

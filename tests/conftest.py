@@ -1,5 +1,6 @@
-"""Fixtures for the tests that drive the ferrule command."""
+"""Fixtures for the tests that drive the ferrule command and the Python package."""
 
+import importlib.util
 import os
 import subprocess
 from pathlib import Path
@@ -26,9 +27,22 @@ def ferrule():
     return run
 
 
+def missing(what):
+    """Skips the test, except in CI, which must have everything."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+
+
+@pytest.fixture(scope="session")
+def package():
+    """The installed Python package."""
+    if importlib.util.find_spec("ferrule") is None:
+        missing("the ferrule package is not installed: run `pip install .`")
+    return importlib.import_module("ferrule")
+
+
 @pytest.fixture(scope="session")
 def zoo():
-    """The folder of real models and images named by FERRULE_ZOO. CI must have one."""
+    """The folder of real models and images named by FERRULE_ZOO."""
     if not os.environ.get("FERRULE_ZOO"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("FERRULE_ZOO is not set")
+        missing("FERRULE_ZOO is not set")
     return Path(os.environ["FERRULE_ZOO"]).resolve()

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "runtime/cpu_quota.h"
 
 namespace ferrule {
 namespace {
@@ -24,11 +23,11 @@ void require_usable(int cpu) {
 
 }  // namespace
 
-int available_cores(std::span<const int> cpus) {
+int available_cores(std::span<const int> cpus, double quota) {
   const cpu_set_t own = own_cpus();
   const double cores = cpus.empty() ? CPU_COUNT(&own) : static_cast<double>(cpus.size());
   // Rounded down: a process that overdraws its quota is stopped for the rest of the period.
-  return std::max(1, static_cast<int>(std::min(cores, cpu_quota())));
+  return std::max(1, static_cast<int>(std::min(cores, quota)));
 }
 
 std::vector<cpu_set_t> deal_cpus(std::span<const int> cpus, int threads) {

@@ -6,11 +6,13 @@
 #include <span>
 #include <vector>
 
+#include "runtime/cpu_quota.h"
+
 namespace ferrule {
 
 /// How many threads this process can keep busy: one for each of `cpus`, or with none for each CPU
 /// that this thread may run on, but no more than a container's CPU quota pays for.
-int available_cores(std::span<const int> cpus = {});
+int available_cores(std::span<const int> cpus = {}, double quota = cpu_quota());
 
 /// Deals `cpus` out to `threads` in turn, until every CPU is dealt and every thread has one. Gives
 /// no sets for no CPUs. Throws if one is repeated, or the system does not let this process use it.
