@@ -48,7 +48,7 @@ NodeId select(Builder& builder, NodeId condition, NodeId if_true, NodeId if_fals
 NodeId cumulative(Builder& builder, const Accumulate& op, NodeId x, bool reverse, bool exclusive,
                   double neutral) {
   x = builder.add(op, {reverse ? flip(builder, x, op.axis) : x});
-  if (exclusive && builder.type(x).count() > 0) x = pad_axis(builder, x, op.axis, 1, -1, neutral);
+  if (exclusive) x = pad_axis(builder, x, op.axis, 1, -1, neutral);
   return reverse ? flip(builder, x, op.axis) : x;
 }
 

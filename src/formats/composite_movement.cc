@@ -148,20 +148,21 @@ NodeId repeat(Builder& builder, NodeId x, int axis, int64_t times) {
 
 NodeId pad_or_crop(Builder& builder, NodeId x, const Shape& before, const Shape& after,
                    double value) {
-  const Shape& shape = builder.shape(x);
+  const auto positive = [](Shape amounts) {
+    for (int64_t& amount : amounts) amount = std::max<int64_t>(amount, 0);
+    return amounts;
+  };
   require_rank(builder.type(x), before.size(), "input");
-  Pad pad{before, after, value};
-  Slice crop = Slice::whole(shape);
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    pad.before[axis] = std::max<int64_t>(before[axis], 0);
-    pad.after[axis] = std::max<int64_t>(after[axis], 0);
-    const int64_t start = pad.before[axis] - std::max(before[axis], -kMaxElements);
-    const int64_t trimmed = pad.after[axis] - std::max(after[axis], -kMaxElements);
-    crop.ranges[axis] = {start, shape[axis] - start - trimmed};
+  const Pad pad{positive(before), positive(after), value};
+  const Shape none(before.size());
+  if (pad.before != none || pad.after != none) x = builder.add(pad, {x});
+  // Cropping comes second, as it may reach into the padding of the other end.
+  for (int axis = 0; axis < std::ssize(before); ++axis) {
+    const int64_t start = pad.before[axis] - std::max(before[axis], -kMaxElements - 1);
+    const int64_t trimmed = pad.after[axis] - std::max(after[axis], -kMaxElements - 1);
+    x = narrow(builder, x, axis, start, builder.shape(x)[axis] - start - trimmed);
   }
-  if (crop.ranges != Slice::whole(shape).ranges) x = builder.add(crop, {x});
-  const Shape none(shape.size());
-  return pad.before == none && pad.after == none ? x : builder.add(pad, {x});
+  return x;
 }
 
 NodeId pad_axis(Builder& builder, NodeId x, int axis, int64_t before, int64_t after, double value) {

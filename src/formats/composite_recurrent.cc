@@ -9,15 +9,18 @@
 
 namespace ferrule {
 
+void require_unrollable(int64_t steps) {
+  if (steps <= kMaxRecurrentSteps) return;
+  fail(Fault::kUnsupported, "{} steps are over the limit of {}", steps, kMaxRecurrentSteps);
+}
+
 Unrolled unroll(Builder& builder, NodeId inputs, RecurrentState state, bool reverse,
                 std::optional<NodeId> lengths,
                 const std::function<RecurrentState(Expr input, const RecurrentState&)>& step) {
   require_rank(builder.type(inputs), 3, "input");
   const int64_t steps = builder.shape(inputs)[0];
   require(steps > 0, "the sequence is empty");
-  if (steps > kMaxRecurrentSteps) {
-    fail(Fault::kUnsupported, "{} steps are over the limit of {}", steps, kMaxRecurrentSteps);
-  }
+  require_unrollable(steps);
   const auto at = [&](NodeId sequence, int64_t time) {
     return Expr(builder, squeeze(builder, narrow(builder, sequence, 0, time, 1), {0}));
   };

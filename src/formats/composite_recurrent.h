@@ -13,6 +13,9 @@ namespace ferrule {
 /// Every step adds nodes, and a file can ask for any number at no cost to itself.
 inline constexpr int64_t kMaxRecurrentSteps = 4096;
 
+/// Throws if there are more.
+void require_unrollable(int64_t steps);
+
 /// Matrices with a row for each sequence of the batch. The first is also the step's output.
 using RecurrentState = std::vector<Expr>;
 

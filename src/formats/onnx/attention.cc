@@ -4,6 +4,7 @@
 
 #include "formats/composite_indexing.h"
 #include "formats/composite_movement.h"
+#include "formats/composite_recurrent.h"
 #include "formats/onnx/heads.h"
 #include "formats/onnx/scaling.h"
 #include "ops/common.h"
@@ -32,10 +33,13 @@ Expr grouped_product(Expr a, Expr b) {
       .reshape({shape[0], shape[1], shape[2], b.shape()[3]});
 }
 
-/// A scale of 0 stands for the usual one.
-Expr scores_of(Expr query, Expr key, double scale) {
-  if (scale == 0) scale = 1 / std::sqrt(static_cast<double>(query.shape()[3]));
-  return grouped_product(query * scale, key.transpose({0, 1, 3, 2}));
+double scale_of(Translation& t, Expr query) {
+  const double scale = t.real_attribute("scale", 0);
+  return scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(query.shape()[3]));
+}
+
+Expr scores_of(Translation& t, Expr query, Expr key) {
+  return grouped_product(query * scale_of(t, query), key.transpose({0, 1, 3, 2}));
 }
 
 /// What is added to the scores.
@@ -112,7 +116,7 @@ Results attention(Translation& t) {
   const Expr query = split_heads(t.expr(0), t.int_attribute("q_num_heads", 0));
   const Expr key = after_past(t, 4, split_heads(t.expr(1), t.int_attribute("kv_num_heads", 0)));
   const Expr value = after_past(t, 5, split_heads(t.expr(2), t.int_attribute("kv_num_heads", 0)));
-  const Expr scores = scores_of(query, key, t.real_attribute("scale", 0));
+  const Expr scores = scores_of(t, query, key);
   const float cap = t.real_attribute("softcap", 0);
   const Expr capped = cap > 0 ? (scores / cap).apply(UnaryKind::kTanh) * cap : scores;
   const Mask mask = mask_of_attention(t, query, key);
@@ -123,6 +127,48 @@ Results attention(Translation& t) {
   const int64_t shown = t.int_attribute("qk_matmul_output_mode", 0);
   return {t.rank(0) == 3 ? join_heads(result) : result, key, value,
           stages[resolve_index(shown, std::ssize(stages))]};
+}
+
+/// Attention as a recurrence: each head keeps a matrix that maps keys to values.
+Results linear_attention(Translation& t) {
+  Builder& builder = t.builder;
+  t.ignore({"chunk_size"});  // A hint for parallel forms.
+  const std::string_view rule =
+      t.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
+  const int64_t key_heads = t.int_attribute("kv_num_heads");
+  const int64_t listed_heads = t.int_attribute("v_num_heads", 0);
+  const int64_t heads = listed_heads != 0 ? listed_heads : key_heads;
+  const Expr value = split_heads(t.expr(2), heads);
+  const auto shared = [&](size_t input, int64_t count) {
+    const Expr own = split_heads(t.expr(input), count);
+    return own.with(repeat(builder, own, 1, heads / std::max<int64_t>(key_heads, 1)));
+  };
+  const Expr query = shared(0, t.int_attribute("q_num_heads"));
+  const Expr key = shared(1, key_heads);
+  const int64_t steps = key.shape()[2];
+  require_unrollable(steps);
+  std::optional<Expr> decay;
+  std::optional<Expr> rate;
+  if (rule.starts_with("gated")) decay = split_heads(t.expr(4), heads).apply(UnaryKind::kExp);
+  if (rule.ends_with("delta"))
+    rate = split_heads(t.expr(5), t.shape(5)[resolve_axis(2, t.rank(5))]);
+
+  const Shape shape{key.shape()[0], heads, key.shape()[3], value.shape()[3]};
+  Expr state = t.has(3) ? t.expr(3).reshape(shape) : key.with(builder.filled(shape, 0));
+  // Both lists start with an empty part, which stands for a sequence of no steps.
+  Results outputs{builder.filled({shape[0], query.shape()[1], 0, shape[3]}, 0)};
+  Results states{builder.filled({shape[0], 0, heads, shape[2], shape[3]}, 0)};
+  for (int64_t step = 0; step < steps; ++step) {
+    const auto row = [&](Expr x) { return x.with(narrow(builder, x, 2, step, 1)); };
+    if (decay) state = state * row(*decay).transpose({0, 1, 3, 2});
+    Expr written = row(value);
+    if (rate) written = (written - grouped_product(row(key), state)) * row(*rate);
+    state = state + row(key).transpose({0, 1, 3, 2}) * written;
+    outputs.push_back(grouped_product(row(query), state));
+    states.push_back(unsqueeze(builder, state, Shape{1}));
+  }
+  const Expr result = key.with(builder.add(Concat{2}, outputs)) * scale_of(t, query);
+  return {join_heads(result), state, t.wants(2) ? builder.add(Concat{1}, states) : state};
 }
 
 /// ONNX Runtime's forms, with a mask of the keys at input `padding`.
@@ -144,7 +190,7 @@ Expr runtime_attention(Translation& t, Expr query, Expr key, Expr value, size_t 
   if (bias) mask.add(*bias);
   if (t.flag("unidirectional"))
     mask.allow_window(mask.index(key.shape()[2] - query.shape()[2]), -1, 0);
-  const Expr scores = mask.applied_to(scores_of(query, key, t.real_attribute("scale", 0)));
+  const Expr scores = mask.applied_to(scores_of(t, query, key));
   return join_heads(grouped_product(scores.apply(Softmax{3}), value));
 }
 
@@ -197,6 +243,7 @@ Results quantized_attention(Translation& t) {
 Mappings attention_mappings() {
   return {
       {"Attention", attention},
+      {"LinearAttention", {linear_attention, "Unrolled, for up to 4,096 steps"}},
       {"com.microsoft:Attention", {projected_attention, "No past state, and no rotation"}},
       {"com.microsoft:MultiHeadAttention", {multi_head_attention, "Separate query, key and value"}},
       {"com.microsoft:QAttention", {quantized_attention, "No past state, and no rotation"}},

@@ -85,7 +85,6 @@ struct GraphProto {
   std::map<std::string_view, TensorProto> initializers;
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
-  bool has_sparse_initializers = false;
 };
 
 struct FunctionProto {
