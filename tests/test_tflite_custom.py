@@ -15,9 +15,13 @@ from tflite_support import (
     assert_refused,
     f32,
     name_of,
+    reseed,
     u8,
     values,
 )
+
+reseed()
+setup_function = reseed
 
 SAME, VALID = 1, 2  # As TFLite's C structs number them.
 COMPLEX = np.complex64(0)
@@ -158,11 +162,59 @@ def test_pooling_gives_the_first_best_tap(ferrule, tmp_path):
     assert_gives(ferrule, tmp_path, root, taps.max(-1), taps.argmax(-1) + 0.1)
 
 
+def bilinear(image, points):
+    """`image` [N, H, W, C] at `points` [N, I, J, 2], with zeros around it."""
+    x, y = (np.maximum(0, 1 - abs(points[..., [i]] - range(image.shape[2 - i]))) for i in (0, 1))
+    return np.einsum("nijy,nijx,nyxc->nijc", y, x, image)
+
+
 def test_resampler_blends_pixels_with_zeros_outside(ferrule, tmp_path):
     image, warp = values(f32, 2, 4, 5, 3).array, RANDOM.uniform(-2, 6, (2, 4, 5, 2)).astype(f32)
-    x, y = (np.maximum(0, 1 - abs(warp[..., [i]] - np.arange(n))) for i, n in [(0, 5), (1, 4)])
-    expected = np.einsum("nijy,nijx,nyxc->nijc", y, x, image)
-    assert_gives(ferrule, tmp_path, op("Resampler", given(image), given(warp)), expected)
+    assert_gives(
+        ferrule, tmp_path, op("Resampler", given(image), given(warp)), bilinear(image, warp)
+    )
+
+
+def test_a_region_follows_its_landmarks(ferrule, tmp_path):
+    """LiteRT lacks these operators. The region is a known rectangle, in complex numbers."""
+    turn, centre = np.exp(0.6j), 5 + 4j
+
+    def pairs(points):
+        return np.stack([points.real, points.imag], axis=-1)
+
+    marks = centre + turn * np.array([-3 - 1j, 3 - 1j, 50, 1 + 1j, 0])
+    builder = flexbuffers.Builder()
+    with builder.Map():
+        builder.TypedVectorFromElements("subset_idxs", [0, 1, 3, 4])
+        for key, value in {
+            "left_rotation_idx": 0,
+            "right_rotation_idx": 1,
+            "target_rotation_radians": 0.0,
+            "output_width": 6,
+            "output_height": 4,
+            "scale_x": 2.0,
+            "scale_y": 1.5,
+        }.items():
+            builder.Key(key)
+            builder.Add(value)
+    landmarks = given(f32(np.c_[pairs(marks), np.ones(5)][None]))
+    matrix = op("Landmarks2TransformMatrix", landmarks, options=bytes(builder.Finish()))
+
+    def in_image(x, y):
+        """Six by four pixels span 12 by 3."""
+        return pairs(centre + turn * ((x - 3) * 2 + (y - 2) * 0.75j))
+
+    points = values(f32, 1, 7, 3).array
+    moved = np.dstack([in_image(points[..., 0], points[..., 1]), points[..., 2]])
+    assert_gives(ferrule, tmp_path, op("TransformLandmarks", given(points), matrix), moved)
+
+    image = values(f32, 1, 9, 10, 3).array
+    places = in_image(*np.meshgrid(np.arange(6) + 0.5, np.arange(4) + 0.5))[None] - 0.5
+    inside = ((places >= 0) & (places <= [9, 8])).all(axis=-1, keepdims=True)
+    assert 0 < inside.mean() < 1
+    how = flex(output_width=6, output_height=4)
+    root = op("TransformTensorBilinear", given(image), matrix, options=how)
+    assert_gives(ferrule, tmp_path, root, bilinear(image, places) * inside)
 
 
 def spectrum(shape, lengths):

@@ -4,7 +4,19 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from tflite_models import Tensor, given, op, options
-from tflite_support import RANDOM, assert_matches, assert_refused, f32, i8, name_of, u8, values
+from tflite_support import (
+    RANDOM,
+    assert_matches,
+    assert_refused,
+    f32,
+    i8,
+    name_of,
+    reseed,
+    u8,
+    values,
+)
+
+reseed()
 
 i64 = np.int64
 COMPARISONS = ["EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"]
@@ -85,7 +97,7 @@ def others():
 
 
 def sized_by_values():
-    yield from (op("WHERE", x, like=i64(0)) for x in [flags(3, 4, 2), given(np.zeros((2, 3), f32))])
+    yield from (op("WHERE", x, like=i64(0)) for x in [flags(3, 4, 2), given(f32([0, -0.5, 0, 2]))])
     for x, index in (indices(5, 20), i64(0)), (given(f32([2, 0.5, 2, -1, 0.5])), np.int32(0)):
         how = options("Unique", idxOutType=getattr(schema.TensorType, index.dtype.name.upper()))
         yield op("UNIQUE", x, options=how, like=(x, index))

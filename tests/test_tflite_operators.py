@@ -19,11 +19,15 @@ from tflite_support import (
     i8,
     i16,
     name_of,
+    reseed,
     u8,
     values,
     weights_and_bias,
     window,
 )
+
+reseed()
+setup_function = reseed
 
 
 def arithmetic(dtype):

@@ -8,7 +8,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from tflite_models import Graph, Tensor, given, op, options, state
-from tflite_support import ACTIVATION, RANDOM, assert_matches, assert_refused, f32, i8, i16, values
+from tflite_support import (
+    ACTIVATION,
+    RANDOM,
+    assert_matches,
+    assert_refused,
+    f32,
+    i8,
+    i16,
+    reseed,
+    values,
+)
+
+reseed()
+setup_function = reseed
 
 BATCH, STEPS, FEATURES, CELLS = 2, 5, 3, 4
 
@@ -84,13 +97,14 @@ def auxiliary(kind, time_major, weights):
     return [sequence(time_major) if kind == "backward" else None, *[None] * weights]
 
 
+# LiteRT's LSTM reads past its state if the outputs are merged and the batch comes first.
 BIDIRECTIONAL = pytest.mark.parametrize(
     ("time_major", "merged", "second"),
     [
-        (True, False, None),
-        (False, True, None),
+        (True, True, None),
+        (False, False, None),
         (False, False, "weighted"),
-        (True, True, "backward"),
+        (True, False, "backward"),
     ],
 )
 

@@ -15,11 +15,15 @@ from tflite_support import (
     f32,
     i8,
     name_of,
+    reseed,
     u8,
     values,
     weights_and_bias,
     window,
 )
+
+reseed()
+setup_function = reseed
 
 
 def narrow(weights, kind="INT4"):
@@ -118,6 +122,7 @@ def dynamic_range():
     weights = values(i8, 8, 32, offset=0)
     mislabelled = replace(weights, array=weights.array.view(u8))
     yield from (dense_layer(x, w, values(f32, 8)) for w in [weights, mislabelled])
+    yield op("EMBEDDING_LOOKUP", given([7, 0]), mislabelled, like=x)
     filters = replace(mislabelled, array=mislabelled.array.reshape(8, 2, 2, 8))
     yield conv(image, filters, values(f32, 8))
     yield op("BATCH_MATMUL", x, weights, options=options("BatchMatMul", adjY=True))

@@ -7,10 +7,10 @@ import onnx
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from cli_support import report, save_array
-from onnx import helper, numpy_helper
+from onnx import numpy_helper
 from tflite_models import litert, serialize
 from tflite_support import REFERENCE, XNNPACK
-from zoo_models import DYNAMIC_RANGE, FLOAT, FLOAT16, MODELS, QUANTIZED, SSD, STATEFUL
+from zoo_models import DYNAMIC_RANGE, FLOAT, FLOAT16, MODELS, QUANTIZED, SSD, STATEFUL, SUPPRESSION
 
 from bench.ferrule import Ferrule
 from bench.models import STANDARD_MODELS
@@ -85,6 +85,13 @@ def test_float_is_within_the_tolerance_of_each_channel(zoo, case):
     assert float_error(actual, expected, case.channels) <= 1
 
 
+def test_suppression_keeps_the_same_boxes(zoo):
+    for inputs in SUPPRESSION.feeds(zoo):
+        actual, expected = (run(SUPPRESSION.path(zoo), [inputs]) for run in (ours, theirs))
+        assert expected["selected"].size > 0
+        np.testing.assert_array_equal(actual["selected"], expected["selected"], strict=True)
+
+
 def widened(source, target):
     """Saves a float16 model as float32."""
     model = onnx.load(source)
@@ -149,32 +156,49 @@ def assert_as_near(actual, peer, exact, parts=()):
 
 
 def spelled_out(source, target):
-    """Saves a model with each QLinearConv as the float operators that define it.
+    """Saves a model with QLinearConv and Sigmoid as the float operators that define them.
 
-    ONNX Runtime has only optimized kernels for QLinearConv, so this stands in for its reference.
+    ONNX Runtime has only optimized kernels for these, so this stands in for its reference kernels.
     """
     model = onnx.load(source)
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+
+    def constant(value):
+        name = f"constant/{len(model.graph.initializer)}"
+        model.graph.initializer.append(numpy_helper.from_array(np.float32(value), name))
+        return name
+
+    def steps(node):
+        """Each is an operator, its inputs after the result before it, and its attributes."""
+        if node.op_type == "Sigmoid":
+            return [
+                ("Neg", [], []),
+                ("Exp", [], []),
+                ("Add", [constant(1)], []),
+                ("Reciprocal", [], []),
+            ]
+        x_scale, weights, scale, zero_point, bias = (
+            constants[node.input[i]] for i in (1, 3, 4, 5, 8)
+        )
+        weights = ((weights.T.astype(float) - zero_point) * scale).T
+        return [
+            ("DequantizeLinear", node.input[1:3], []),
+            ("Conv", [constant(weights), constant(bias * scale * x_scale)], node.attribute),
+            ("QuantizeLinear", node.input[6:8], []),
+        ]
+
     nodes = []
     for node in model.graph.node:
-        if node.op_type != "QLinearConv":
+        if node.op_type not in ("QLinearConv", "Sigmoid"):
             nodes.append(node)
             continue
-        x, w, scale, zero_point, bias = (
-            node.input[:3],
-            *(constants[node.input[i]] for i in (3, 4, 5, 8)),
-        )
-        names = [f"{node.output[0]}/{role}" for role in "xwby"]
-        weights = ((w.T.astype(np.float32) - zero_point) * scale).T
-        bias = (bias * scale * constants[x[1]]).astype(np.float32)
-        model.graph.initializer.extend(map(numpy_helper.from_array, [weights, bias], names[1:3]))
-        nodes += [
-            helper.make_node("DequantizeLinear", x, names[:1]),
-            onnx.NodeProto(
-                op_type="Conv", input=names[:3], output=names[3:], attribute=node.attribute
-            ),
-            helper.make_node("QuantizeLinear", [names[3], *node.input[6:8]], node.output),
-        ]
+        value = node.input[0]
+        for kind, more, attributes in steps(node):
+            inputs, value = [value, *more], f"{node.output[0]}/{kind}"
+            nodes.append(
+                onnx.NodeProto(op_type=kind, input=inputs, output=[value], attribute=attributes)
+            )
+        nodes[-1].output[0] = node.output[0]
     model.graph.ClearField("node")
     model.graph.node.extend(nodes)
     onnx.save(model, target)
@@ -230,7 +254,8 @@ def test_stateful_model_follows_litert_through_a_sequence(zoo, package):
 def count_operators(path):
     if path.suffix == ".onnx":
         return len(onnx.load(path).graph.node)
-    return schema.Model.GetRootAs(path.read_bytes()).Subgraphs(0).OperatorsLength()
+    model = schema.Model.GetRootAs(path.read_bytes())
+    return sum(model.Subgraphs(i).OperatorsLength() for i in range(model.SubgraphsLength()))
 
 
 @pytest.mark.parametrize("case", MODELS.values(), ids=str)

@@ -14,6 +14,11 @@ OPTIMIZED = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
 f32, i8, u8, i16 = np.float32, np.int8, np.uint8, np.int16
 
 
+def reseed():
+    """Before each file's cases and each test, so that none depends on which others run."""
+    RANDOM.bit_generator.state = np.random.default_rng(2).bit_generator.state
+
+
 def values(dtype, *shape, scale=0.03, offset=5):
     """Random numbers. 8-bit ones have the zero point `offset` above the middle.
 

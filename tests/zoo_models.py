@@ -56,7 +56,6 @@ FLOAT = [
     Case("ultraface_rfb_320_fp32.onnx", Photos(127, 128, stretch)),
     Case("vittrack_fp32.onnx", Photos(IMAGENET_MEAN, IMAGENET_STD, centre), channels=1),
     Case("yolov5n_640_fp16.tflite", YOLO),
-    Case("yolov8_nms_postprocess_fp32.onnx", zoo_inputs.detector_outputs, shape=(1, 84, 8400)),
     Case("yolox_nano_416_fp32.onnx", YOLOX),
     Case("yunet_n_dynamic_fp32.onnx", Photos(bgr=True), shape=(1, 3, 480, 640)),
     Case("yunet_n_dynamic_fp32.onnx", Photos(bgr=True), 1, (2, 3, 224, 160)),
@@ -99,11 +98,14 @@ QUANTIZED = [
     Case("yolov8n_640_int8.tflite", YOLO, 4),
 ]
 
+SUPPRESSION = Case(
+    "yolov8_nms_postprocess_fp32.onnx", zoo_inputs.detector_outputs, shape=(1, 84, 8400)
+)
 SSD = Case("ssd_mobilenet_v1_300_uint8.tflite", Photos(fit=stretch), 4)
 STATEFUL = Case("deepfilternet2_stateful_int16x8.tflite", zoo_inputs.denoiser_frames, 50)
 
 # The first case of each model.
 MODELS = {
     case.name: case
-    for case in reversed([*FLOAT, FLOAT16, *DYNAMIC_RANGE, *QUANTIZED, SSD, STATEFUL])
+    for case in reversed([*FLOAT, FLOAT16, *DYNAMIC_RANGE, *QUANTIZED, SUPPRESSION, SSD, STATEFUL])
 }

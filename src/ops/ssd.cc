@@ -163,8 +163,7 @@ class Decoding {
     Suppression rule{op_.max_iou, std::nextafter(op_.min_score, -std::numeric_limits<float>::max()),
                      std::min(op_.boxes_per_class, op_.max_boxes)};
     std::vector<Detection> best;
-    // Among equal scores, LiteRT lists the later class first.
-    for (int64_t label = op_.classes - 1; label >= 0 && !scores.empty(); --label) {
+    for (int64_t label = 0; label < op_.classes && !scores.empty(); ++label) {
       const auto earlier = std::ssize(best);
       for (const int64_t i : suppress(found_.boxes, &scores[label], op_.classes, rule)) {
         best.push_back({i, label, scores[i * op_.classes + label]});

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace ferrule::tflite {
 
@@ -16,13 +17,22 @@ class FlexMap {
   /// These throw if the value is of another kind, or if it is absent and there is no `otherwise`.
   double real(std::string_view key, std::optional<double> otherwise = {}) const;
   int32_t integer(std::string_view key, std::optional<int32_t> otherwise = {}) const;
+  std::vector<int64_t> integers(std::string_view key) const;
 
  private:
+  struct Value {
+    int64_t at;
+    uint64_t type;
+  };
+
   uint64_t read(int64_t at, int64_t width) const;
+  int64_t read_signed(int64_t at, int64_t width) const;
   /// Where the offset stored `at` points.
   int64_t follow(int64_t at, int64_t width) const;
   bool has_key(int64_t index, std::string_view key) const;
-  std::optional<double> number(int64_t index) const;
+  /// The index of `key`, or the size if it is absent.
+  int64_t find(std::string_view key) const;
+  Value value_of(std::string_view key) const;
 
   std::span<const std::byte> bytes_;
   int64_t size_ = 0;

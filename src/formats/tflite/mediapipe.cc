@@ -32,7 +32,15 @@ Options struct_options(const Translation& t, size_t fields) {
 }
 
 Options conv_options(const Translation& t) { return struct_options(t, 3); }
-Options pool_options(const Translation& t) { return struct_options(t, 6); }
+
+Options pool_options(const Translation& t) {
+  constexpr int64_t kMaxTaps = 256;
+  const Options options = struct_options(t, 6);
+  const auto& [y, x] = options.window;
+  require(y.size > 0 && x.size > 0 && options.window.taps() <= kMaxTaps,
+          "a window of {}x{} does not have 1 to {} taps", y.size, x.size, kMaxTaps);
+  return options;
+}
 
 Results transposed_conv(const Translation& t) {
   const Options options = conv_options(t);
@@ -44,12 +52,10 @@ Results transposed_conv(const Translation& t) {
 
 /// The second result numbers the taps of the window row by row, plus 0.1 to survive truncation.
 Results max_pool_with_argmax(const Translation& t) {
-  constexpr int64_t kMaxTaps = 256;
   Builder& builder = t.builder;
   const Options options = pool_options(t);
   const Window window = padded(options, options.window, image_shape(t, 0));
   const NodeId largest = t.compute(Pool{PoolKind::kMax, window}, {t.node(0)});
-  require(window.taps() <= kMaxTaps, "the window has over {} taps", kMaxTaps);
 
   const Shape& shape = builder.shape(largest);
   const auto& [y, x] = window;
@@ -77,8 +83,7 @@ Results max_unpool(const Translation& t) {
   require(t.shape(1) == shape, "the indices are {}, not {}", to_string(t.shape(1)),
           to_string(shape));
   const Shape spread{shape[0], shape[1], 1, shape[2], 1, shape[3]};
-  const NodeId taps = sequence(builder, DType::kF32, 0,
-                               static_cast<double>(element_count(Shape{y.size, x.size})), 1);
+  const NodeId taps = sequence(builder, DType::kF32, 0, static_cast<double>(y.size * x.size), 1);
   const NodeId chosen =
       binary(builder, BinaryKind::kEqual,
              builder.reshape(unary(builder, UnaryKind::kFloor, t.node(1)), spread),
@@ -104,7 +109,8 @@ Mappings mediapipe_mappings() {
   return {
       {"CUSTOM:Convolution2DTransposeBias", transposed_conv},
       {"CUSTOM:MaxPoolingWithArgmax2D", {max_pool_with_argmax, "At most 256 taps."}},
-      {"CUSTOM:MaxUnpooling2D", {max_unpool, "The stride is the window's size."}},
+      {"CUSTOM:MaxUnpooling2D",
+       {max_unpool, "At most 256 taps, and the stride is the window's size."}},
       {"CUSTOM:Resampler", resampler},
   };
 }

@@ -1,7 +1,5 @@
 #include "formats/tflite/translation.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "formats/composite_math.h"
 
@@ -9,11 +7,10 @@ namespace ferrule::tflite {
 
 NodeId Translation::weights(size_t index) const {
   TensorType type = builder.type(node(index));
-  if (type.dtype() != DType::kU8 || !is_float(result().dtype) || !is_constant(index)) {
-    return node(index);
-  }
+  const bool mislabelled = type.dtype() == DType::kU8 && type.quant().zero_point() == 0 &&
+                           is_float(result().dtype) && is_constant(index);
+  if (!mislabelled) return node(index);
   type.element.dtype = DType::kI8;
-  std::ranges::fill(type.element.quant.zero_points, 0);
   return builder.constant(constant(index).retyped(type));
 }
 
@@ -37,9 +34,10 @@ NodeId activate(Builder& builder, uint8_t activation, NodeId x) {
 const Mappings& mappings() {
   static const Mappings kAll = [] {
     Mappings all;
-    for (const auto family : {arithmetic_mappings, audio_mappings, detection_mappings,
-                              image_mappings, indexing_mappings, logic_mappings, mediapipe_mappings,
-                              movement_mappings, recurrent_mappings, selection_mappings}) {
+    for (const auto family :
+         {arithmetic_mappings, audio_mappings, detection_mappings, image_mappings,
+          indexing_mappings, landmark_mappings, logic_mappings, mediapipe_mappings,
+          movement_mappings, recurrent_mappings, selection_mappings}) {
       all.merge(family());
     }
     return all;

@@ -58,6 +58,7 @@ Mappings audio_mappings();
 Mappings detection_mappings();
 Mappings image_mappings();
 Mappings indexing_mappings();
+Mappings landmark_mappings();
 Mappings logic_mappings();
 Mappings mediapipe_mappings();
 Mappings movement_mappings();
