@@ -46,6 +46,7 @@ Outcome fold_pad(Patch& patch) {
 }
 
 Outcome fold_scale_and_shift(Patch& patch) {
+  constexpr int kMostCopies = 16;
   const auto* binary = patch.as<Binary>(patch.id());
   if (!binary) return {};
   const bool divides = binary->kind == BinaryKind::kDiv;
@@ -68,6 +69,7 @@ Outcome fold_scale_and_shift(Patch& patch) {
     return Decline{"the weights are not constant"};
   }
   if (scales && !patch.is_f32(producer.inputs[1])) return Decline{"the weights are quantized"};
+  if (scales && patch.uses(producer.inputs[1]) > kMostCopies) return kShared;
   const auto is_tame = [&](double value) { return std::isfinite(divides ? 1 / value : value); };
   if (!std::ranges::all_of(operand->reals(), is_tame)) return Decline{"the result is not finite"};
 
@@ -110,8 +112,10 @@ Outcome matmul_to_conv(Patch& patch) {
   const Axes by_group = groups > 1 ? Axes{1, 0, 2} : identity_axes(3);
   const NodeId pixels =
       swapped(patch.input(0), {groups, rows, depth}, by_group, {1, 1, rows, groups * depth});
-  const NodeId filter =
-      swapped(patch.input(1), {groups, depth, outputs}, {0, 2, 1}, {groups * outputs, 1, 1, depth});
+  const NodeId filter = patch.derive("filter", patch.input(1), [&] {
+    return swapped(patch.input(1), {groups, depth, outputs}, {0, 2, 1},
+                   {groups * outputs, 1, 1, depth});
+  });
   const NodeId bias = groups > 1 ? builder.filled({groups * outputs}, 0) : bias_of(builder, root);
   const NodeId product = builder.add(Conv{{}, groups}, {pixels, filter, bias}, root.type.element);
   return swapped(product, {rows, groups, outputs}, by_group, root.type.shape);

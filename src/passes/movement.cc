@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/resize.h"
 #include "passes/rules.h"
@@ -67,6 +68,15 @@ std::optional<Slice> join(const Patch& patch, NodeId first, NodeId second, int a
   if (both.ranges != right->ranges) return {};
   range = {left->ranges[axis].start, left->ranges[axis].count + range.count, range.step};
   return both;
+}
+
+/// Whether `id` ends a short line of pointwise operators, with no other users, after a Conv.
+bool follows_conv(const Patch& patch, NodeId id, int depth = 5) {
+  if (patch.uses(id) > 1 || patch[id].type.rank() != 4) return false;
+  if (patch.as<Conv>(id)) return true;
+  return depth > 0 && is_pointwise(patch[id].op) &&
+         std::ranges::any_of(patch[id].inputs,
+                             [&](NodeId input) { return follows_conv(patch, input, depth - 1); });
 }
 
 }  // namespace
@@ -139,6 +149,32 @@ Outcome hoist_pointwise(Patch& patch) {
     parts.push_back(patch.replacing({patch.id()}).add(root.op, {part}, root.type.element));
   }
   return patch.replacing({mover}).add(patch[mover].op, parts);
+}
+
+Outcome hoist_binary(Patch& patch) {
+  const Node& root = patch.root();
+  if (!root.op.as<Binary>() || root.type.rank() == 0 || root.type.quant().per_channel()) return {};
+  for (const size_t side : {0, 1}) {
+    const NodeId reshape = patch.input(side);
+    if (!patch.as<Reshape>(reshape) || patch.uses(reshape) > 1) continue;
+    const NodeId source = patch[reshape].inputs[0];
+    const Shape& shape = patch.shape(source);
+    if (!follows_conv(patch, source) || patch.shape(reshape) != root.type.shape ||
+        shape.back() != root.type.shape.back()) {
+      continue;
+    }
+    const TensorType& other = patch[patch.input(1 - side)].type;
+    const bool whole = other.count() == root.type.count();
+    const bool by_column = other.rank() == 0 || other.count() == other.shape.back();
+    if ((!whole && !by_column) || other.quant().per_channel()) continue;
+
+    Builder& builder = patch.replacing({patch.id()});
+    std::vector<NodeId> inputs(2, source);
+    inputs[1 - side] = builder.reshape(patch.input(1 - side), whole ? shape : Shape{other.count()});
+    const NodeId result = builder.add(root.op, inputs, root.type.element);
+    return patch.replacing({reshape}).reshape(result, root.type.shape);
+  }
+  return {};
 }
 
 }  // namespace ferrule

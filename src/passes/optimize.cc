@@ -26,7 +26,7 @@ void optimize(Graph& graph) {
   // Last, since these hide what the rules above look for.
   rewrite(graph,
           {identity, merge, FERRULE_RULE(matmul_to_conv), FERRULE_RULE(conv_transpose_to_conv),
-           FERRULE_RULE(tabulate), FERRULE_RULE(hoist_pointwise)});
+           FERRULE_RULE(tabulate), FERRULE_RULE(hoist_pointwise), FERRULE_RULE(hoist_binary)});
 }
 
 }  // namespace ferrule

@@ -54,7 +54,7 @@ class Sweep {
 
     for (const Rule& rule : rules_) {
       const NodeId size = graph_.size();
-      Patch patch(graph_, uses_, id);
+      Patch patch(graph_, uses_, derived_, id);
       const Outcome outcome = with_context(rule.name, [&] { return rule.apply(patch); });
       if (outcome.replacement) return replace(id, *outcome.replacement, rule);
       graph_.nodes.resize(size);
@@ -88,6 +88,7 @@ class Sweep {
   Graph& graph_;
   std::span<const Rule> rules_;
   std::vector<int> uses_;
+  DerivedConstants derived_;
   std::vector<NodeId> forward_;
   std::vector<NodeId> pending_;  ///< The next one last.
 };
@@ -109,6 +110,18 @@ Builder& Patch::replacing(std::span<const NodeId> nodes) {
   }
   builder_.work_for(std::move(layers));
   return builder_;
+}
+
+NodeId Patch::derive(std::string_view purpose, NodeId source, const std::function<NodeId()>& make) {
+  const Tensor tensor = graph_[source].constant.value();
+  const std::pair<std::string_view, const std::byte*> key(purpose, tensor.data());
+  for (auto [entry, end] = derived_.equal_range(key); entry != end; ++entry) {
+    if (entry->second.source.type() == tensor.type())
+      return builder_.constant(entry->second.result);
+  }
+  const NodeId result = make();
+  derived_.insert({key, {tensor, graph_[result].constant.value()}});
+  return result;
 }
 
 void Patch::fold(NodeId node) {

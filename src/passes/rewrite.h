@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -11,12 +13,20 @@
 
 namespace ferrule {
 
+struct Derived {
+  Tensor source;
+  Tensor result;
+};
+/// What rules have made of constants in one walk over a graph, by purpose and the source's
+/// elements.
+using DerivedConstants = std::multimap<std::pair<std::string_view, const std::byte*>, Derived>;
+
 /// A rule's view of the graph around one node, the root, and its means to build a replacement.
 /// Nodes that it builds and does not use are dropped.
 class Patch {
  public:
-  Patch(Graph& graph, std::span<const int> uses, NodeId root)
-      : graph_(graph), builder_(graph), uses_(uses), root_(root) {}
+  Patch(Graph& graph, std::span<const int> uses, DerivedConstants& derived, NodeId root)
+      : graph_(graph), builder_(graph), uses_(uses), derived_(derived), root_(root) {}
 
   const Graph& graph() const { return graph_; }
   NodeId id() const { return root_; }
@@ -41,6 +51,10 @@ class Patch {
   Builder& replacing(std::span<const NodeId> nodes);
   Builder& replacing(std::initializer_list<NodeId> nodes) { return replacing(std::span(nodes)); }
 
+  /// The constant that `make()` builds from the constant `source`. All who ask for the same
+  /// `purpose` share its elements, as the thousands of steps of an unrolled loop must.
+  NodeId derive(std::string_view purpose, NodeId source, const std::function<NodeId()>& make);
+
   /// Declares that the work of `node` cancels out, so that its layers need no successor.
   void fold(NodeId node);
 
@@ -48,6 +62,7 @@ class Patch {
   Graph& graph_;
   Builder builder_;
   std::span<const int> uses_;
+  DerivedConstants& derived_;
   NodeId root_;
 };
 

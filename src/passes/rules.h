@@ -22,6 +22,9 @@ Outcome gather_to_slice(Patch& patch);
 /// nearest Resize, for a pointwise f of one input that does not widen it. That brings f next to an
 /// operator that can absorb it.
 Outcome hoist_pointwise(Patch& patch);
+/// Binary(Reshape(Conv(x)), y) -> Reshape(Binary(Conv(x), Reshape(y))), for the same reason, where
+/// the last axis stays, as it does around a MatMul.
+Outcome hoist_binary(Patch& patch);
 
 // transposes.cc
 

@@ -1,5 +1,6 @@
 ferrule_test(backends
-  SOURCES operators_test.cc planning_test.cc random_graph_test.cc view_test.cc
+  SOURCES indexing_test.cc integers_test.cc operators_test.cc planning_test.cc random_graph.cc
+          random_graph_test.cc transformer_test.cc view_test.cc
   USES cpu testing)
 
 get_property(isas GLOBAL PROPERTY FERRULE_ISAS)

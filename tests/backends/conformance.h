@@ -14,9 +14,9 @@ namespace ferrule::testing {
 class Conformance : public ::testing::TestWithParam<const cpu::Kernels*> {
  protected:
   /// Expects the graph to run on fast kernels alone, within `steps` of the reference, and to the
-  /// same bits on `threads` threads as on one.
+  /// same bits on each number of `threads` as on one.
   static void expect_conforms(TestModel& model, const std::vector<NodeId>& outputs, int steps,
-                              int threads = 1) {
+                              const std::vector<int>& threads = {}) {
     const Graph graph = model.finish(outputs);
     const auto backend = make_cpu_backend(*GetParam());
     const Result expected = run_reference(graph, model.inputs());
@@ -25,10 +25,12 @@ class Conformance : public ::testing::TestWithParam<const cpu::Kernels*> {
     for (size_t i = 0; i < outputs.size(); ++i) {
       EXPECT_TRUE(agrees(actual.outputs[i], expected.outputs[i], steps)) << "output " << i;
     }
-    if (threads == 1) return;
-    const Result threaded = run(*backend, graph, model.inputs(), threads);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      EXPECT_TRUE(std::ranges::equal(threaded.outputs[i].bytes(), actual.outputs[i].bytes()));
+    for (const int count : threads) {
+      const Result threaded = run(*backend, graph, model.inputs(), count);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        EXPECT_TRUE(std::ranges::equal(threaded.outputs[i].bytes(), actual.outputs[i].bytes()))
+            << "output " << i << " on " << count << " threads";
+      }
     }
   }
 
@@ -54,6 +56,58 @@ inline Slide random_slide(TestModel& model, int64_t extent, bool dilates = true)
   slide.pad_before = model.between(0, slide.size - 1);
   slide.pad_after = model.between(0, slide.size - 1);
   if (slide.pad_before + extent + slide.pad_after < slide.reach()) slide.pad_same(extent);
+  return slide;
+}
+
+inline Element random_bytes(TestModel& model, float scale) {
+  const auto zero_point = static_cast<int32_t>(model.between(0, 255));
+  scale *= static_cast<float>(model.between(50, 200)) / 100;
+  return model.chance(50) ? quantized(scale, zero_point, DType::kU8)
+                          : quantized(scale, zero_point - 128);
+}
+
+inline Element random_shorts(TestModel& model, float scale) {
+  const auto zero_point = static_cast<int32_t>(model.chance(60) ? 0 : model.between(-3000, 3000));
+  scale *= static_cast<float>(model.between(50, 200)) / 25600;
+  return model.chance(80) ? quantized(scale, zero_point, DType::kI16)
+                          : quantized(scale, zero_point + 32768, DType::kU16);
+}
+
+inline Element random_element(TestModel& model) {
+  if (model.chance(20)) return random_shorts(model, 0.03F);
+  return model.chance(50) ? Element{} : random_bytes(model, 0.03F);
+}
+
+/// Float for float, else integers as wide, with another scale.
+inline Element like(TestModel& model, const Element& element, float scale = 0.03F) {
+  if (!element.quantized()) return element;
+  return is_byte(element.dtype) ? random_bytes(model, scale) : random_shorts(model, scale);
+}
+
+inline Shape random_image(TestModel& model, int64_t channels) {
+  if (model.chance(10))
+    return {model.between(1, 2), model.between(1, 2), model.between(1, 2), channels};
+  return {model.pick({1, 1, 1, 2}), model.between(1, 24), model.between(1, 37), channels};
+}
+
+inline Shape random_shape(TestModel& model) {
+  Shape shape(model.between(1, 4));
+  for (int64_t& extent : shape) extent = model.pick({1, 2, 3, 4, 5, 7});
+  shape[model.between(0, std::ssize(shape) - 1)] = model.between(1, 150);
+  return shape;
+}
+
+inline Window random_window(TestModel& model, const Shape& image, bool dilates = true) {
+  return {random_slide(model, image[1], dilates), random_slide(model, image[2], dilates)};
+}
+
+/// Pads may be negative, and leave at least one output.
+inline Slide random_transposed_slide(TestModel& model, int64_t extent) {
+  Slide slide{model.pick({1, 2, 2, 3, 4, 5}), model.pick({1, 2, 2, 3, 4}),
+              model.pick({1, 1, 1, 2})};
+  const int64_t spare = (slide.inputs_for(extent) - 1) / 2;
+  slide.pad_before = std::min(model.between(-2, 5), spare);
+  slide.pad_after = std::min(model.between(-3, 5), spare);
   return slide;
 }
 

@@ -5,6 +5,7 @@
 
 #include "backends/conformance.h"
 #include "ops/conv.h"
+#include "ops/conv_transpose.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
@@ -18,39 +19,12 @@ namespace {
 class Operators : public Conformance {};
 FERRULE_FOR_EACH_ISA(Operators);
 
-Element random_bytes(TestModel& model, float scale) {
-  const auto zero_point = static_cast<int32_t>(model.between(0, 255));
-  scale *= static_cast<float>(model.between(50, 200)) / 100;
-  return model.chance(50) ? quantized(scale, zero_point, DType::kU8)
-                          : quantized(scale, zero_point - 128);
-}
-
-Element random_element(TestModel& model) {
-  return model.chance(50) ? Element{} : random_bytes(model, 0.03F);
-}
-
-/// Float for float, else bytes with another scale.
-Element like(TestModel& model, const Element& element, float scale = 0.03F) {
-  return element.quantized() ? random_bytes(model, scale) : element;
-}
-
-Shape random_image(TestModel& model, int64_t channels) {
-  if (model.chance(10))
-    return {model.between(1, 2), model.between(1, 2), model.between(1, 2), channels};
-  return {model.pick({1, 1, 1, 2}), model.between(1, 24), model.between(1, 37), channels};
-}
-
-Shape random_shape(TestModel& model) {
-  Shape shape(model.between(1, 4));
-  for (int64_t& extent : shape) extent = model.pick({1, 2, 3, 4, 5, 7});
-  shape[model.between(0, std::ssize(shape) - 1)] = model.between(1, 150);
-  return shape;
-}
-
-NodeId random_conv(TestModel& model, const Shape& image, int64_t outputs, const Conv& conv) {
+template <class Convolution>
+NodeId random_conv(TestModel& model, const Shape& image, int64_t outputs, const Convolution& conv) {
   const Element element = random_element(model);
   const Shape filter{outputs, conv.window.y.size, conv.window.x.size, image[3] / conv.groups};
-  Element weights = like(model, element, 0.01F);
+  Element weights = element.quantized() && model.chance(85) ? random_bytes(model, 0.01F)
+                                                            : like(model, element, 0.01F);
   if (weights.quantized() && outputs > 1 && model.chance(60)) {
     weights = {DType::kI8, {{}, std::vector<int32_t>(outputs)}};
     for (int64_t i = 0; i < outputs; ++i) {
@@ -63,10 +37,6 @@ NodeId random_conv(TestModel& model, const Shape& image, int64_t outputs, const 
       conv,
       {model.input(image, element), model.constant(filter, weights), model.constant({outputs})},
       result);
-}
-
-Window random_window(TestModel& model, const Shape& image, bool dilates = true) {
-  return {random_slide(model, image[1], dilates), random_slide(model, image[2], dilates)};
 }
 
 TEST_P(Operators, Convolution) {
@@ -87,6 +57,31 @@ TEST_P(Operators, Depthwise) {
   });
 }
 
+TEST_P(Operators, TransposedConvolution) {
+  for_each_seed(80, [](TestModel& model) {
+    const int64_t groups = model.pick({1, 1, 1, 2, 5});
+    const Shape image{model.pick({1, 1, 2}), model.between(1, 7), model.between(1, 20),
+                      groups * model.pick({1, 1, 3, 8})};
+    const ConvTranspose op{
+        {random_transposed_slide(model, image[1]), random_transposed_slide(model, image[2])},
+        groups};
+    expect_conforms(model, {random_conv(model, image, groups * model.pick({1, 3, 4}), op)}, 1);
+  });
+}
+
+TEST_P(Operators, ConvolutionWithComputedWeights) {
+  for_each_seed(30, [](TestModel& model) {
+    const int64_t groups = model.pick({1, 1, 2, 5});
+    const Shape image = random_image(model, groups * model.between(1, 4));
+    const Conv conv{random_window(model, image), groups};
+    const int64_t outputs = groups * model.between(1, 5);
+    const Shape filter{outputs, conv.window.y.size, conv.window.x.size, image[3] / groups};
+    const NodeId weights = model.chance(80) ? model.input(filter) : model.constant(filter);
+    expect_conforms(model, {model.add(conv, {model.input(image), weights, model.input({outputs})})},
+                    0);
+  });
+}
+
 TEST_P(Operators, LargeConvolutionsGiveTheSameBitsOnAnyThreads) {
   const Slide same{3, 1, 1, 1, 1};
   const Slide halving{3, 2, 1, 0, 1};
@@ -104,7 +99,7 @@ TEST_P(Operators, LargeConvolutionsGiveTheSameBitsOnAnyThreads) {
     SCOPED_TRACE(seed);
     TestModel model(seed);
     const auto& [image, outputs, conv] = cases[seed / 4];
-    expect_conforms(model, {random_conv(model, image, outputs, conv)}, 1, model.pick({2, 3, 7}));
+    expect_conforms(model, {random_conv(model, image, outputs, conv)}, 1, {model.pick({2, 3, 7})});
   }
 }
 
@@ -181,7 +176,7 @@ TEST_P(Operators, Resize) {
 }
 
 TEST_P(Operators, Unary) {
-  for (int kind = 0; kind <= static_cast<int>(UnaryKind::kCeil); ++kind) {
+  for (int kind = 0; kind <= static_cast<int>(UnaryKind::kExpm1); ++kind) {
     const Unary unary{static_cast<UnaryKind>(kind), 0.2F, 0.7F};
     for (const double spread : {1e-3, 1.0, 8.0, 80.0}) {
       SCOPED_TRACE(std::string(name_of(unary.kind)) + " within " + std::to_string(spread));
@@ -197,8 +192,10 @@ TEST_P(Operators, Unary) {
 
 TEST_P(Operators, UnaryOnSpecialValues) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  for (const UnaryKind kind : {UnaryKind::kClamp, UnaryKind::kSigmoid, UnaryKind::kTanh,
-                               UnaryKind::kExp, UnaryKind::kLog, UnaryKind::kErf}) {
+  for (const UnaryKind kind :
+       {UnaryKind::kClamp, UnaryKind::kSigmoid, UnaryKind::kTanh, UnaryKind::kExp, UnaryKind::kLog,
+        UnaryKind::kErf, UnaryKind::kGelu, UnaryKind::kGeluTanh, UnaryKind::kRound,
+        UnaryKind::kSign, UnaryKind::kSin, UnaryKind::kLog1p, UnaryKind::kExpm1}) {
     SCOPED_TRACE(name_of(kind));
     TestModel model;
     const std::array values{0.0, 1.0, -1.0, 200.0, -200.0, kInfinity, -kInfinity, std::nan("")};
@@ -214,6 +211,7 @@ TEST_P(Operators, NonFiniteValuesStayWhereTheyBelong) {
   const NodeId x = model.input(Tensor::from_reals({{}, {1, 1, 1, 6}}, values));
   expect_conforms(model,
                   {model.add(Conv{{}, 3}, {x, model.constant({6, 1, 1, 2}), model.constant({6})}),
+                   model.add(Reduce{ReduceKind::kMax, {3}}, {x}),
                    model.add(Binary{BinaryKind::kMax}, {model.input({6}), x}),
                    model.add(Binary{BinaryKind::kMin}, {x, model.input({6})})},
                   0);
@@ -236,6 +234,56 @@ TEST_P(Operators, Binary) {
                                     element.quantized() ? BinaryKind::kAdd : BinaryKind::kDiv})};
     expect_conforms(
         model, {model.add(binary, {operand(first), operand(!first)}, like(model, element))}, 1);
+  });
+}
+
+TEST_P(Operators, EveryBinaryKindOnFloats) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const std::array values{0.0,   1.0, -1.0,      2.0,        -3.0,
+                          0.375, 2.5, kInfinity, -kInfinity, std::nan("")};
+  for (int i = 0; i <= static_cast<int>(BinaryKind::kGreaterEqual); ++i) {
+    const auto kind = static_cast<BinaryKind>(i);
+    if (is_bitwise(kind)) continue;
+    SCOPED_TRACE(name_of(kind));
+    TestModel model;
+    const NodeId a = model.input(Tensor::from_reals({{}, {10, 1}}, values));
+    const NodeId b = model.input(Tensor::from_reals({{}, {10}}, values));
+    expect_conforms(model, {model.add(Binary{kind}, {a, b})}, 0);
+  }
+}
+
+TEST_P(Operators, ConstantPowers) {
+  for (const double exponent : {-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 1.7, 2.0, 3.0, 4.0, 5.0}) {
+    SCOPED_TRACE(exponent);
+    TestModel model;
+    const NodeId x = model.input({3, 37}, {}, 3);
+    expect_conforms(model, {model.add(Binary{BinaryKind::kPow}, {x, model.scalar(exponent)})}, 0);
+  }
+}
+
+TEST_P(Operators, ScalesPerChannel) {
+  for_each_seed(30, [](TestModel& model) {
+    const Shape shape = random_image(model, model.between(2, 9));
+    const auto per_channel = [&] {
+      Element element{model.pick({DType::kI8, DType::kU8, DType::kI16}), {.axis = 3}};
+      for (int64_t c = 0; c < shape[3]; ++c) {
+        element.quant.scales.push_back(random_bytes(model, 0.03F).quant.scale());
+        element.quant.zero_points.push_back(static_cast<int32_t>(model.between(0, 100)));
+      }
+      return element;
+    };
+    const auto any = [&] { return model.chance(60) ? per_channel() : random_element(model); };
+    expect_conforms(model, {model.add(Convert{}, {model.input(shape, any(), 5)}, any())}, 0);
+  });
+}
+
+TEST_P(Operators, LongReductions) {
+  for_each_seed(12, [](TestModel& model) {
+    NodeId x = model.input({2, model.between(60, 90), model.between(120, 150), 3});
+    x = model.add(Conv{}, {x, model.constant({5, 1, 1, 3}), model.constant({5})});
+    const Reduce reduce{model.pick({ReduceKind::kMean, ReduceKind::kMax, ReduceKind::kMin}),
+                        model.pick<Axes>({{0, 1, 2, 3}, {1, 2, 3}, {2, 3}})};
+    expect_conforms(model, {model.add(reduce, {x})}, 0, {2, 7});
   });
 }
 

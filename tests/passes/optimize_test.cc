@@ -60,6 +60,68 @@ TEST_F(Optimize, FoldsBatchNormAndPadIntoAConvolution) {
   EXPECT_THAT(optimized({to_nhwc(x)}), ElementsAre("Conv"));
 }
 
+TEST_F(Optimize, RecognizesGeluHoweverItIsFactored) {
+  const auto times = [&](NodeId x, double c) { return binary(kMul, model.scalar(c), x); };
+  const auto gate = [&](UnaryKind curve, NodeId x) {
+    return binary(kAdd, model.add(Unary{curve}, {x}), model.scalar(1));
+  };
+  const auto exact = [&] {
+    return gate(UnaryKind::kErf, binary(kDiv, image, model.scalar(1.4142135)));
+  };
+  const auto approximate = [&](double cubic) {
+    const NodeId cube = binary(kPow, image, model.scalar(3));
+    return gate(UnaryKind::kTanh, times(binary(kAdd, image, times(cube, cubic)), 0.7978846));
+  };
+  EXPECT_THAT(
+      optimized({times(binary(kMul, image, exact()), 0.5), binary(kMul, times(image, 0.5), exact()),
+                 binary(kMul, image, times(approximate(0.044715), 0.5))}),
+      ElementsAre("gelu", "gelu", "gelu_tanh"));
+}
+
+TEST_F(Optimize, LeavesAGateThatOnlyResemblesGelu) {
+  const NodeId curve = model.add(Unary{UnaryKind::kErf}, {binary(kMul, image, model.scalar(0.7))});
+  EXPECT_THAT(optimized({binary(kMul, image, binary(kAdd, curve, model.scalar(1)))}),
+              ElementsAre("Binary", "erf", "Binary", "Binary"));
+}
+
+TEST_F(Optimize, RecognizesLayerAndRmsNorm) {
+  const Reduce mean{ReduceKind::kMean, {3}};
+  const auto root = [&](UnaryKind kind, NodeId x) {
+    const NodeId variance = model.add(mean, {binary(kPow, x, model.scalar(2))});
+    return model.add(Unary{kind}, {binary(kAdd, variance, model.scalar(1e-5))});
+  };
+  const NodeId centred = binary(kSub, image, model.add(mean, {image}));
+  EXPECT_THAT(optimized({binary(kDiv, centred, root(UnaryKind::kSqrt, centred)),
+                         binary(kMul, root(UnaryKind::kRsqrt, image), image)}),
+              ElementsAre("Normalize", "Normalize"));
+}
+
+TEST_F(Optimize, RecognizesAttentionEitherWayRound) {
+  const Transpose turn{{0, 1, 3, 2}};
+  const NodeId turned = model.add(turn, {image});
+  const auto weights = [&] {
+    const NodeId scores = model.add(MatMul{}, {binary(kMul, image, model.scalar(0.5)), turned});
+    const NodeId scaled = binary(kDiv, scores, model.scalar(3));
+    return model.add(Softmax{3}, {binary(kAdd, model.constant({8, 8}), scaled)});
+  };
+  EXPECT_THAT(
+      optimized({model.add(MatMul{}, {weights(), image}),
+                 model.add(turn, {model.add(MatMul{}, {turned, model.add(turn, {weights()})})})}),
+      ElementsAre("Transpose", "Attention", "Attention"));
+}
+
+TEST_F(Optimize, UsersOfOneMatrixShareItsFilter) {
+  const NodeId matrix = model.constant({3, 3});
+  Graph graph = model.finish({model.add(MatMul{}, {model.add(MatMul{}, {image, matrix}), matrix})});
+  optimize(graph);
+  std::vector<std::byte*> filters;
+  for (const Node& node : graph.nodes) {
+    if (node.op.as<Conv>()) filters.push_back(graph[node.inputs[1]].constant.value().data());
+  }
+  ASSERT_EQ(filters.size(), 2);
+  EXPECT_EQ(filters[0], filters[1]);
+}
+
 TEST_F(Optimize, LeavesAScaleThatVariesByPosition) {
   EXPECT_THAT(optimized({binary(kMul, conv(image), model.constant({6, 1}))}),
               ElementsAre("Conv", "Binary"));

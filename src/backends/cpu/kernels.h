@@ -224,6 +224,9 @@ struct AxisArgs {
 /// Column arrays never decrease, and are padded to whole vectors with their last value.
 struct ResizeArgs {
   const std::byte* rows[2] = {};
+  /// A blend keeps each row in scratch memory, blended across, as a float for each channel of whole
+  /// vectors of pixels. Where `rows[i]` is null, that is there from an earlier call.
+  std::byte* stretched[2] = {};
   float row_share = 0;
   const int32_t* columns[2] = {};
   const float* column_shares = nullptr;

@@ -41,7 +41,8 @@ void lower(Graph& graph) {
   use_native_bytes(graph);
   optimize(graph);
   // Products come first, since they look for what the conversions would hide.
-  rewrite(graph, {FERRULE_RULE(average_to_conv), FERRULE_RULE(quantize_plain_conv),
+  rewrite(graph, {FERRULE_RULE(average_to_conv), FERRULE_RULE(conv_to_matmul),
+                  FERRULE_RULE(repeat_channels), FERRULE_RULE(quantize_plain_conv),
                   FERRULE_RULE(widen_conv_result), FERRULE_RULE(split_off_matmul_bias),
                   FERRULE_RULE(multiply_exactly)});
   rewrite(graph, {FERRULE_RULE(drop_identity), FERRULE_RULE(tabulate), FERRULE_RULE(pad_to_concat),

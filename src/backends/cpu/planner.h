@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/steps/packed_filter.h"
 #include "backends/cpu/storage.h"
 #include "backends/cpu/view.h"
 
@@ -24,6 +25,7 @@ class Planner {
   const Kernels& kernels() const { return kernels_; }
   int threads() const { return plan_.threads(); }
   Storage& storage() { return storage_; }
+  FilterCache& filters() { return filters_; }
 
   /// Makes `id` the node that the functions below speak of. Its inputs must have results.
   void begin(NodeId id) { current_ = id; }
@@ -79,6 +81,7 @@ class Planner {
   const Kernels& kernels_;
   Plan& plan_;
   Storage storage_;
+  FilterCache filters_;
   NodeId current_ = 0;
   std::map<NodeId, View> views_;
   std::multimap<std::pair<BufferId, int64_t>, Copy> copies_;  ///< By where the original starts.

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "backends/cpu/native_bytes.h"
-#include "backends/cpu/steps/digits.h"
 #include "backends/cpu/steps/integer_stages.h"
+#include "backends/cpu/steps/packed_filter.h"
 #include "backends/cpu/steps/stage_program.h"
 #include "backends/cpu/steps/weights.h"
 #include "ops/attention.h"

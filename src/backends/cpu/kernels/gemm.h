@@ -7,6 +7,8 @@ HWY_BEFORE_NAMESPACE();
 namespace ferrule::cpu::FERRULE_ISA {
 
 inline constexpr int kPanel = kHas32Registers ? 8 : 4;
+/// Large layers read each weight once, from far away, and the hardware stops fetching at each page.
+inline constexpr int64_t kWeightsAhead = 2048;
 
 /// The arithmetic of a float GEMM.
 struct FloatMath {
@@ -107,6 +109,7 @@ HWY_INLINE void gemm_tile(const GemmArgs& args, PixelCursor& cursor) {
       FERRULE_UNROLL
       for (int v = 0; v < kVectors; ++v) sums[v][o] = Math::add(sums[v][o], x[v], weight);
     }
+    __builtin_prefetch(weights + kWeightsAhead);
     weights += kPanel * kWord;
   } while (++offset != end);
 

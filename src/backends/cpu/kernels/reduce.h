@@ -15,7 +15,7 @@ struct Sum {
 struct LargestNumber {
   static constexpr float kIdentity = -Unary::kInfinity;
   static HWY_INLINE F32 combine(F32 a, F32 b) { return hn::Max(b, a); }
-  static HWY_INLINE F32 spread(F32 v) { return hn::MaxOfLanes(kF32, v); }
+  static HWY_INLINE F32 spread(F32 v) { return largest_lane(v); }
 };
 
 /// A NaN wins.
@@ -27,7 +27,7 @@ struct Extreme {
   }
   static HWY_INLINE F32 spread(F32 v) {
     if (!hn::AllFalse(kF32, hn::IsNaN(v))) return hn::NaN(kF32);
-    return kLargest ? hn::MaxOfLanes(kF32, v) : hn::MinOfLanes(kF32, v);
+    return kLargest ? largest_lane(v) : hn::Neg(largest_lane(hn::Neg(v)));
   }
 };
 using Largest = Extreme<true>;
@@ -41,45 +41,48 @@ struct Line {
   Extent along;
   int64_t columns;
 
-  /// Calls `body(input, output, lanes)` for the vectors `begin` to `end` of the line.
+  /// Calls `body(input, output, lanes)` for the vectors of the line, from number `begin` on.
   template <class Body>
-  HWY_INLINE void walk(int64_t begin, int64_t end, Body body) const {
+  HWY_INLINE void walk(int64_t begin, Body body) const {
     if constexpr (kRow) {
       const int64_t first = begin * kLanes;
-      for_each_vector(least(end * kLanes, along.count) - first, [&](int64_t i, int64_t n) HWY_ATTR {
+      for_each_vector(along.count - first, [&](int64_t i, int64_t n) HWY_ATTR {
         body(input + (first + i) * kWord, output + (first + i) * kWord, n);
       });
     } else {
-      for (int64_t i = begin; i < end; ++i) {
+      for (int64_t i = begin; i < along.count; ++i) {
         body(input + i * along.input, output + i * along.output, columns);
       }
     }
   }
 
-  int64_t vectors() const { return kRow ? (along.count + kLanes - 1) / kLanes : along.count; }
-
-  /// Combines `value(input, output, lanes)` over the line, and gives each lane its line's total.
-  /// Summing in blocks keeps the rounding error of a long line small, and four parts take turns so
-  /// that no step waits for the one before.
+  /// Combines `value(input, output, lanes)` over the line, in order, and gives each lane its line's
+  /// total. Summing in blocks keeps the rounding error of a long line small, and a few parts take
+  /// turns so that no step waits for the one before.
   template <class Reduction, class Value>
   HWY_INLINE F32 fold(Value value) const {
     constexpr int64_t kBlock = 256;
     const F32 identity = splat(Reduction::kIdentity);
+    const int64_t unrolled = (kRow ? along.count / kLanes : along.count) & -4;
+    const auto at = [&](int64_t i) HWY_ATTR {
+      if constexpr (kRow) return value(input + i * kVectorBytes, output + i * kVectorBytes, kLanes);
+      return value(input + i * along.input, output + i * along.output, columns);
+    };
     F32 total = identity;
-    for (int64_t begin = 0; begin < vectors(); begin += kBlock) {
+    for (int64_t i = 0; i < unrolled;) {
       F32 parts[4] = {identity, identity, identity, identity};
-      walk(begin, least(begin + kBlock, vectors()),
-           [&](const std::byte* from, std::byte* to, int64_t lanes) HWY_ATTR {
-             F32 x = value(from, to, lanes);
-             if (kRow && lanes < kLanes) x = hn::IfThenElse(hn::FirstN(kF32, lanes), x, identity);
-             x = Reduction::combine(parts[0], x);
-             FERRULE_UNROLL
-             for (int i = 0; i < 3; ++i) parts[i] = parts[i + 1];
-             parts[3] = x;
-           });
+      for (const int64_t end = least(i + kBlock, unrolled); i < end; i += 4) {
+        FERRULE_UNROLL
+        for (int k = 0; k < 4; ++k) parts[k] = Reduction::combine(parts[k], at(i + k));
+      }
       total = Reduction::combine(total, Reduction::combine(Reduction::combine(parts[0], parts[1]),
                                                            Reduction::combine(parts[2], parts[3])));
     }
+    walk(unrolled, [&](const std::byte* from, std::byte* to, int64_t lanes) HWY_ATTR {
+      F32 x = value(from, to, lanes);
+      if (kRow && lanes < kLanes) x = hn::IfThenElse(hn::FirstN(kF32, lanes), x, identity);
+      total = Reduction::combine(total, x);
+    });
     return kRow ? Reduction::spread(total) : total;
   }
 
@@ -106,33 +109,49 @@ HWY_INLINE void for_each_line(const AxisArgs args, Body body) {
 }
 
 template <class Reduction>
-void reduce(const AxisArgs& args) {
+HWY_FLATTEN void reduce(const AxisArgs& args) {
   const F32 scale = splat(args.scale);
   for_each_line(args, [&](const auto& line) HWY_ATTR {
     store(line.template fold_input<Reduction>() * scale, kF32, line.output, line.columns);
   });
 }
 
-inline void softmax(const AxisArgs& args) {
+/// Each pass goes over a few rows, so that short ones need not wait for their own totals.
+HWY_FLATTEN inline void softmax(const AxisArgs& args) {
+  constexpr int64_t kRows = 8;
   const F32 beta = splat(args.scale);
-  for_each_line(args, [&](const auto& line) HWY_ATTR {
-    const F32 largest = line.template fold_input<LargestNumber>();
-    const F32 sum =
-        line.template fold<Sum>([&](const std::byte* from, std::byte* to, int64_t lanes) HWY_ATTR {
-          const F32 power = quick_exp((load(kF32, from, lanes) - largest) * beta);
-          store(power, kF32, to, lanes);
-          return power;
-        });
-    const F32 share = splat(1) / sum;
-    line.walk(0, line.vectors(), [&](const std::byte*, std::byte* to, int64_t lanes) HWY_ATTR {
-      store(load(kF32, to, lanes) * share, kF32, to, lanes);
+  const int64_t together = args.along.input != kWord ? kLanes : args.along.count < 1024 ? kRows : 1;
+  for (int64_t first = 0; first < args.across.count; first += together) {
+    AxisArgs block = args;
+    block.input += first * args.across.input;
+    block.output += first * args.across.output;
+    block.across.count = least(together, args.across.count - first);
+    F32 totals[kRows];
+    F32* total = totals;
+    for_each_line(block, [&](const auto& line)
+                             HWY_ATTR { *total++ = line.template fold_input<LargestNumber>(); });
+    total = totals;
+    for_each_line(block, [&](const auto& line) HWY_ATTR {
+      const F32 largest = *total;
+      *total++ = splat(1) / line.template fold<Sum>([&](const std::byte* from, std::byte* to,
+                                                        int64_t lanes) HWY_ATTR {
+        const F32 power = quick_exp((load(kF32, from, lanes) - largest) * beta);
+        store(power, kF32, to, lanes);
+        return power;
+      });
     });
-  });
+    total = totals;
+    for_each_line(block, [&](const auto& line) HWY_ATTR {
+      const F32 share = *total++;
+      line.walk(0, [&](const std::byte*, std::byte* to, int64_t lanes)
+                       HWY_ATTR { store(load(kF32, to, lanes) * share, kF32, to, lanes); });
+    });
+  }
 }
 
 /// The variance takes a pass of its own, since the mean may dwarf it.
 template <bool kCentre>
-void normalize(const AxisArgs& args) {
+HWY_FLATTEN void normalize(const AxisArgs& args) {
   const F32 count = splat(static_cast<float>(args.along.count));
   const F32 epsilon = splat(args.epsilon);
   for_each_line(args, [&](const auto& line) HWY_ATTR {
@@ -143,7 +162,7 @@ void normalize(const AxisArgs& args) {
           return deviation * deviation;
         });
     const F32 factor = splat(1) / hn::Sqrt(squares / count + epsilon);
-    line.walk(0, line.vectors(), [&](const std::byte* from, std::byte* to, int64_t lanes) HWY_ATTR {
+    line.walk(0, [&](const std::byte* from, std::byte* to, int64_t lanes) HWY_ATTR {
       store((load(kF32, from, lanes) - mean) * factor, kF32, to, lanes);
     });
   });
@@ -156,19 +175,23 @@ HWY_INLINE void arg_best_bytes(const AxisArgs args) {
   constexpr int32_t kOrder = (hwy::IsSigned<Byte>() ? 0 : INT32_MIN) ^ (kLargest ? 0 : ~kLast);
   for_each_vector(args.across.count, [&](int64_t pixel, int64_t lanes) HWY_ATTR {
     I32 best = hn::Set(kI32, INT32_MIN);
-    for (int32_t channel = 0; channel < args.channels; ++channel) {
-      const I32 words =
-          load(kI32, args.input + channel / 4 * args.along.input + pixel * kWord, lanes);
-      const I32 top =
-          hn::And(hn::ShiftLeftSame(words, 24 - channel % 4 * 8), hn::Set(kI32, ~kLast));
-      best = hn::Max(best, hn::Xor(top, hn::Set(kI32, kOrder ^ (kLast - channel))));
+    const std::byte* plane = args.input + pixel * kWord;
+    for (int32_t first = 0; first < args.channels; first += 4, plane += args.along.input) {
+      const I32 words = load(kI32, plane, lanes);
+      const I32 rest = hn::Set(kI32, kOrder ^ (kLast - first));
+      FERRULE_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        if (first + i == args.channels) break;
+        const I32 top = hn::And(hn::ShiftLeftSame(words, 24 - 8 * i), hn::Set(kI32, ~kLast));
+        best = hn::Max(best, hn::Xor(top, rest - hn::Set(kI32, i)));
+      }
     }
     store(hn::AndNot(best, hn::Set(kI32, kLast)), kI32, args.output + pixel * kWord, lanes);
   });
 }
 
 template <class Best>
-void arg_best(const AxisArgs& args) {
+HWY_FLATTEN void arg_best(const AxisArgs& args) {
   if (args.channels > 0) return arg_best_bytes<hwy::IsSame<Best, Largest>()>(args);
   for_each_line(args, [&]<bool kRow>(const Line<kRow>& line) HWY_ATTR {
     const F32 best = line.template fold_input<Best>();

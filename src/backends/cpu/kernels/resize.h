@@ -26,48 +26,58 @@ inline void resize_nearest(const ResizeArgs& shared) {
   });
 }
 
-/// Stores `finish(blend)` for each vector, where `blend(widen)` blends `widen(words)` of the
-/// corners.
-template <class Words>
-HWY_INLINE void resize_linear(const ResizeArgs args, Words finish) {
-  const auto mix = [](F32 a, F32 b, F32 share) HWY_ATTR { return hn::MulAdd(b - a, share, a); };
+HWY_INLINE F32 mix(F32 a, F32 b, F32 share) { return hn::MulAdd(b - a, share, a); }
+
+/// Blends the columns of each new row. `widen(words, floats)` gives the channels of some pixels.
+template <int kChannels, class Widen>
+HWY_INLINE void stretch_rows(const ResizeArgs& args, Widen widen) {
+  for (int row = 0; row < 2; ++row) {
+    for (int64_t x = 0; x < args.width && args.rows[row] != nullptr; x += kLanes) {
+      F32 left[kChannels];
+      F32 right[kChannels];
+      widen(words_at(args.rows[row], args.input_width, args.columns[0] + x), left);
+      widen(words_at(args.rows[row], args.input_width, args.columns[1] + x), right);
+      const F32 share = hn::LoadU(kF32, args.column_shares + x);
+      FERRULE_UNROLL
+      for (int c = 0; c < kChannels; ++c) {
+        store(mix(left[c], right[c], share), kF32,
+              args.stretched[row] + (x * kChannels + c * kLanes) * kWord);
+      }
+    }
+  }
+}
+
+HWY_INLINE F32 blend_rows(const ResizeArgs& args, int64_t index) {
+  return mix(load(kF32, args.stretched[0] + index * kWord),
+             load(kF32, args.stretched[1] + index * kWord), splat(args.row_share));
+}
+
+inline void resize_linear_f32(const ResizeArgs& shared) {
+  const ResizeArgs args = shared;
+  stretch_rows<1>(args,
+                  [](I32 words, F32* floats) HWY_ATTR { *floats = hn::BitCast(kF32, words); });
   for_each_vector(args.width, [&](int64_t x, int64_t lanes) HWY_ATTR {
-    const auto corner = [&](int row, int column) HWY_ATTR {
-      return words_at(args.rows[row], args.input_width, args.columns[column] + x);
-    };
-    const I32 corners[4] = {corner(0, 0), corner(0, 1), corner(1, 0), corner(1, 1)};
-    const F32 share = hn::LoadU(kF32, args.column_shares + x);
-    const auto blend = [&](auto widen) HWY_ATTR {
-      return mix(mix(widen(corners[0]), widen(corners[1]), share),
-                 mix(widen(corners[2]), widen(corners[3]), share), splat(args.row_share));
-    };
-    store(hn::BitCast(kI32, finish(blend)), kI32, args.output + x * kWord, lanes);
+    store(blend_rows(args, x), kF32, args.output + x * kWord, lanes);
   });
 }
 
-inline void resize_linear_f32(const ResizeArgs& args) {
-  resize_linear(args, [](auto blend) HWY_ATTR {
-    return blend([](I32 words) HWY_ATTR { return hn::BitCast(kF32, words); });
+inline void resize_linear_i8(const ResizeArgs& shared) {
+  const ResizeArgs args = shared;
+  stretch_rows<4>(args, [](I32 words, F32* floats) HWY_ATTR {
+    floats[0] = to_float(byte_of_word<0>(words));
+    floats[1] = to_float(byte_of_word<1>(words));
+    floats[2] = to_float(byte_of_word<2>(words));
+    floats[3] = to_float(byte_of_word<3>(words));
   });
-}
-
-template <int kIndex>
-struct Channel {
-  HWY_INLINE F32 operator()(I32 words) const { return to_float(byte_of_word<kIndex>(words)); }
-};
-
-inline void resize_linear_i8(const ResizeArgs& args) {
-  const F32 scale = splat(args.scale);
-  const F32 bias = splat(args.bias);
-  const int16_t zero = args.zero;
-  const auto rounded = [&](F32 x) HWY_ATTR {
-    return round_to_int(hn::Min(hn::MulAdd(x, scale, bias), splat(256)));
-  };
-  resize_linear(args, [&](auto blend) HWY_ATTR {
-    return transpose_bytes(narrow(rounded(blend(Channel<0>())), rounded(blend(Channel<1>())),
-                                  rounded(blend(Channel<2>())), rounded(blend(Channel<3>())),
-                                  zero));
-  });
+  for (int64_t x = 0; x < args.width; x += kLanes) {
+    const auto at = [&](int channel) HWY_ATTR {
+      const F32 blend = blend_rows(args, 4 * x + channel * kLanes);
+      return round_to_int(
+          hn::Min(hn::MulAdd(blend, splat(args.scale), splat(args.bias)), splat(256)));
+    };
+    const Bytes result = transpose_bytes(narrow(at(0), at(1), at(2), at(3), args.zero));
+    store(hn::BitCast(kI32, result), kI32, args.output + x * kWord, args.width - x);
+  }
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -110,6 +110,16 @@ HWY_INLINE F32 clamp(F32 x, F32 low, F32 high) {
 #endif
 }
 
+/// In every lane. Highway's emulation starts from the lowest finite number, and so misses -inf.
+HWY_INLINE F32 largest_lane(F32 x) {
+#if HWY_TARGET == HWY_EMU128
+  x = hn::Max(x, hn::Shuffle1032(x));
+  return hn::Max(x, hn::Shuffle2301(x));
+#else
+  return hn::MaxOfLanes(kF32, x);
+#endif
+}
+
 /// To nearest even. Unlike hn::NearestInt, it spends nothing on values of 2^31 and above.
 HWY_INLINE I32 round_to_int(F32 x) {
 #if FERRULE_AVX512
@@ -139,6 +149,8 @@ HWY_INLINE auto saturate(I32 x) {
   if constexpr (sizeof(T) == kWord) {
     return x;
   } else {
+    // On x86, Highway narrows to bytes correctly only from within 16 bits.
+    if constexpr (sizeof(T) == 1) x = hn::Min(x, hn::Set(kI32, 255));
     return hn::DemoteTo(hn::Rebind<T, decltype(kI32)>(), x);
   }
 }

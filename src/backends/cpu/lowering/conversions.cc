@@ -133,7 +133,11 @@ Outcome compute_in_float(Patch& patch) {
 
   Builder& builder = patch.replacing({patch.id()});
   std::vector<NodeId> inputs = root.inputs;
-  for (NodeId& input : inputs) input = builder.convert(input, {});
+  for (NodeId& input : inputs) {
+    const auto to_float = [&] { return builder.convert(input, {}); };
+    const bool shared = patch[input].constant && !patch.is_f32(input);
+    input = shared ? patch.derive("float", input, to_float) : to_float();
+  }
   if (inputs == root.inputs && patch.is_f32(patch.id())) return {};
   const NodeId result = root.op.as<Convert>() ? inputs[0] : builder.add(root.op, inputs, Element{});
   return builder.convert(result, root.type.element);

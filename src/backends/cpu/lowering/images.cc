@@ -4,6 +4,7 @@
 #include "backends/cpu/native_bytes.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
+#include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
@@ -22,6 +23,29 @@ std::vector<double> coverage(const Slide& slide, int64_t input) {
     shares[i] = std::max(shares[i], 1.0) / static_cast<double>(slide.size);
   }
   return shares;
+}
+
+/// [N, H, W, C] -> [N, groups, taps * C / groups, output pixels].
+NodeId columns_of(Builder& builder, NodeId image, const Conv& conv, const Shape& result) {
+  const auto& [y, x] = conv.window;
+  if (conv.window.padded()) {
+    image = builder.add(Pad{{0, y.pad_before, x.pad_before, 0}, {0, y.pad_after, x.pad_after, 0}},
+                        {image});
+  }
+  const Shape& shape = builder.shape(image);
+  const int64_t depth = shape[3] / conv.groups;
+  const NodeId planes = builder.reshape(builder.transpose(image, {0, 3, 1, 2}),
+                                        {shape[0], conv.groups, depth, shape[1], shape[2]});
+  std::vector<NodeId> taps;
+  for_each_index({y.size, x.size}, [&](const Shape& tap) {
+    Slice slice = Slice::whole(builder.shape(planes));
+    slice.ranges[3] = {tap[0] * y.dilation, result[1], y.stride};
+    slice.ranges[4] = {tap[1] * x.dilation, result[2], x.stride};
+    taps.push_back(builder.add(slice, {planes}));
+  });
+  return builder.reshape(
+      builder.add(Concat{2}, taps),
+      {shape[0], conv.groups, conv.window.taps() * depth, result[1] * result[2]});
 }
 
 }  // namespace
@@ -76,6 +100,60 @@ Outcome average_to_conv(Patch& patch) {
   const NodeId factor =
       builder.constant(Tensor::from_reals({{}, {shape[1], shape[2], 1}}, factors));
   return builder.add(Binary{BinaryKind::kMul}, {mean, factor}, element);
+}
+
+Outcome conv_to_matmul(Patch& patch) {
+  constexpr int64_t kMostTaps = 256;
+  constexpr double kMostColumnElements = 1 << 26;
+  const Node& root = patch.root();
+  const auto* conv = root.op.as<Conv>();
+  if (!conv || (patch[patch.input(1)].constant && patch[patch.input(2)].constant)) return {};
+  if (!patch.is_f32(patch.id()) || !patch.is_f32(patch.input(0))) return {};
+  const Shape& shape = root.type.shape;
+  Builder& builder = patch.replacing({patch.id()});
+  const auto with_bias = [&](NodeId sums) {
+    return builder.add(Binary{BinaryKind::kAdd}, {sums, patch.input(2)});
+  };
+  if (patch[patch.input(1)].constant) {
+    return with_bias(
+        builder.add(*conv, {patch.input(0), patch.input(1), builder.filled({shape[3]}, 0)}));
+  }
+
+  const Shape& image = patch.shape(patch.input(0));
+  const auto& [y, x] = conv->window;
+  const auto real = [](int64_t count) { return static_cast<double>(count); };
+  if (!patch.is_f32(patch.input(1)) || conv->window.taps() > kMostTaps ||
+      real(image[0] * image[3] * conv->window.taps()) *
+              real(y.pad_before + image[1] + y.pad_after) *
+              real(x.pad_before + image[2] + x.pad_after) >
+          kMostColumnElements) {
+    return Decline{"the copies would be too many"};
+  }
+  const NodeId columns = columns_of(builder, patch.input(0), *conv, shape);
+  const NodeId rows = builder.reshape(
+      patch.input(1), {conv->groups, shape[3] / conv->groups, builder.shape(columns)[2]});
+  const NodeId planes = builder.reshape(builder.add(MatMul{}, {rows, columns}),
+                                        {shape[0], shape[3], shape[1], shape[2]});
+  return with_bias(builder.transpose(planes, {0, 2, 3, 1}));
+}
+
+Outcome repeat_channels(Patch& patch) {
+  // From here on, a channel's outputs fill the panels of a GEMM.
+  constexpr int64_t kManyRepeats = 4;
+  const Node& root = patch.root();
+  const auto* conv = root.op.as<Conv>();
+  if (!conv || conv->groups == 1 || !patch.is_f32(patch.input(0))) return {};
+  Shape image = patch.shape(patch.input(0));
+  const int64_t repeats = root.type.shape[3] / conv->groups;
+  if (conv->groups != image[3] || repeats == 1 || repeats >= kManyRepeats) return {};
+  if (element_count(image) * repeats > kMaxElements) return {};
+
+  Builder& builder = patch.replacing({patch.id()});
+  const NodeId apart = builder.reshape(patch.input(0), {image[0], image[1], image[2], image[3], 1});
+  image[3] *= repeats;
+  const NodeId repeated = builder.reshape(builder.add(Broadcast{{repeats}}, {apart}), image);
+  return builder.add(Conv{conv->window, image[3]}, {repeated, patch.input(1), patch.input(2)},
+                     root.type.element);
 }
 
 Outcome separate_max_pool(Patch& patch) {

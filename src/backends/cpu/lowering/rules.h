@@ -13,6 +13,11 @@ Outcome pad_to_concat(Patch& patch);
 /// An average -> a mean of the whole image, or a depthwise convolution with equal weights, and
 /// then a factor that takes the padding out of the divisor.
 Outcome average_to_conv(Patch& patch);
+/// A float convolution with computed weights -> a MatMul with a copy of the image for each tap. A
+/// computed bias is added afterwards.
+Outcome conv_to_matmul(Patch& patch);
+/// A float depthwise convolution with a few outputs for each channel -> one of repeated channels.
+Outcome repeat_channels(Patch& patch);
 /// A large maximum -> one down the columns, then one along the rows.
 Outcome separate_max_pool(Patch& patch);
 /// A maximum or a nearest Resize only picks elements, so it can be converted afterwards.

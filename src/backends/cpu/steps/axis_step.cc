@@ -108,20 +108,25 @@ void plan_axis(Planner& planner, View input, Kernel<AxisArgs> kernel, std::strin
                    output, {input});
 }
 
-/// The innermost of `axes`, if they make long lines and leave others. Reducing them first needs no
-/// copy of an input with gaps, and gives threads something to share.
+/// Those of `axes` to reduce first, if they leave others: the innermost, if they make long lines,
+/// or else the next, across those lines. That needs no copy of an input with gaps, and gives
+/// threads something to share.
 Axes first_round(const View& input, const Axes& axes) {
-  constexpr int64_t kShortestLine = 64;
+  constexpr int64_t kShortestLine = 32;
+  constexpr int64_t kLongLine = 1024;
   const Axes order = input.layout().order;
   Axes inner;
   int64_t length = 1;
-  for (auto axis = order.rbegin(); axis != order.rend() && length < kTaskElements; ++axis) {
-    if (std::ranges::count(axes, *axis) == 0 || input.strides[*axis] != length * kWord) break;
+  auto axis = order.rbegin();
+  const auto reduced = [&] { return axis != order.rend() && std::ranges::count(axes, *axis) > 0; };
+  for (; reduced() && length < kTaskElements && input.strides[*axis] == length * kWord; ++axis) {
     inner.push_back(*axis);
     length *= input.shape[*axis];
   }
   const bool leaves_others = length < element_count(permuted(input.shape, axes));
-  return input.forwards() && length >= kShortestLine && leaves_others ? inner : Axes{};
+  if (!input.forwards() || length < kShortestLine || !leaves_others) return {};
+  return length < kLongLine && reduced() && input.shape[*axis] >= kShortestLine ? Axes{*axis}
+                                                                                : inner;
 }
 
 }  // namespace

@@ -22,8 +22,9 @@ class ConvStep final : public Step {
         input_(planner.kernels(), planner.input_planes(0), op.conv.window,
                std::min(gemm_.tile, planner.kernels().lanes)),
         padding_(word_of(planner.input_node(0).type.element, 0)),
-        weights_(planner.input_node(1).constant.value(), op.conv.groups, gemm_.panel,
-                 planner.kernels().weight_limit),
+        filter_(planner.filters().pack(planner.input_node(1).constant.value(), op.conv.groups,
+                                       gemm_.panel)),
+        weights_(filter_->digits[0]),
         epilogue_(planner, op, weights_.sums, gemm_.panel),
         tiling_(planner, gemm_, input_, weights_, channels_per_plane()) {
     input_.reserve(tiling_.longest_run());
@@ -60,7 +61,8 @@ class ConvStep final : public Step {
   GemmKernel gemm_;
   ConvInput input_;
   uint32_t padding_;
-  GemmWeights weights_;
+  std::shared_ptr<const PackedFilter> filter_;
+  const GemmWeights& weights_;
   Epilogue epilogue_;
   ConvTiling tiling_;
 };

@@ -1,9 +1,7 @@
-#include <algorithm>
-#include <cstdlib>
+#include <utility>
 
 #include "backends/cpu/steps/digits.h"
 #include "backends/cpu/steps/split.h"
-#include "backends/cpu/steps/weights.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -63,32 +61,6 @@ std::vector<ImageDigit> image_digits(Planner& planner) {
       "split_digits", high, {input, low});
   const int32_t zero_point = type.quant().zero_point() ^ flipped;
   return {{high, static_cast<Byte>(zero_point >> 8), 256}, {low, static_cast<Byte>(zero_point), 1}};
-}
-
-bool is_one_digit(const Tensor& filter) {
-  if (is_byte(filter.dtype())) return true;
-  return std::ranges::all_of(centred_weights(filter),
-                             [](int32_t weight) { return std::abs(weight) <= 255; });
-}
-
-std::vector<FilterDigit> filter_digits(const Tensor& filter, WeightLimit limit) {
-  if (is_one_digit(filter)) return {{filter, 1}};
-  // Low digits are spread evenly, so whole bytes would need a correction for most unsafe pairs.
-  const int bits = limit == WeightLimit::kSafePairs ? 7 : 8;
-  const int32_t half = 1 << (bits - 1);
-  std::vector<int32_t> rest = centred_weights(filter);
-  std::vector<FilterDigit> digits;
-  for (double factor = 1; std::ranges::any_of(rest, std::identity{}); factor *= 2 * half) {
-    const Tensor digit({{DType::kI8}, filter.shape()});
-    auto next = digit.values<int8_t>().begin();
-    for (int32_t& weight : rest) {
-      const int32_t carried = (weight + half) >> bits;
-      *next++ = static_cast<int8_t>(weight - carried * 2 * half);
-      weight = carried;
-    }
-    digits.push_back({digit, factor});
-  }
-  return digits;
 }
 
 }  // namespace ferrule::cpu

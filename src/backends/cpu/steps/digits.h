@@ -18,14 +18,4 @@ struct ImageDigit {
 /// The image of the planner's current node. Adds a step that splits it, if it has 16 bits.
 std::vector<ImageDigit> image_digits(Planner& planner);
 
-struct FilterDigit {
-  Tensor weights;
-  double factor;
-};
-
-/// Whether every weight, less its zero point, is within the 255 that GemmWeights takes.
-bool is_one_digit(const Tensor& filter);
-
-std::vector<FilterDigit> filter_digits(const Tensor& filter, WeightLimit limit);
-
 }  // namespace ferrule::cpu

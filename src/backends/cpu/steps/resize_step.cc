@@ -1,3 +1,6 @@
+#include <array>
+#include <utility>
+
 #include "backends/cpu/steps/split.h"
 #include "backends/cpu/steps/steps.h"
 #include "backends/cpu/steps/tile.h"
@@ -25,6 +28,7 @@ class ResizeStep final : public Step {
                element_count(output_.shape) / kTaskWords) {
     std::vector<Sample> columns = op.samples(op.x, input.shape[2]);
     columns.resize(round_up(op.x.extent, kernels.lanes), columns.back());
+    if (!op.nearest()) stretched_bytes_ = std::ssize(columns) * input.blocking.size * kWord;
     for (const Sample& column : columns) {
       first_columns_.push_back(static_cast<int32_t>(column.first));
       second_columns_.push_back(static_cast<int32_t>(column.second));
@@ -33,11 +37,13 @@ class ResizeStep final : public Step {
   }
 
   int64_t tasks() const override { return lines_.pieces(); }
+  int64_t scratch_bytes() const override { return 2 * stretched_bytes_; }
 
   void run(int64_t task, const Workspace& workspace) const override {
     const int64_t height = output_.shape[1];
     const int64_t planes = output_.shape[3];
-    ResizeArgs args{.columns = {first_columns_.data(), second_columns_.data()},
+    ResizeArgs args{.stretched = {workspace.scratch, workspace.scratch + stretched_bytes_},
+                    .columns = {first_columns_.data(), second_columns_.data()},
                     .column_shares = column_shares_.data(),
                     .input_width = input_.shape[2],
                     .width = output_.shape[2],
@@ -48,9 +54,17 @@ class ResizeStep final : public Step {
       const Tile plane{line / height / planes, line / height % planes};
       const std::byte* input = locate(input_, plane, workspace).rows.data;
       std::byte* output = locate(output_, plane, workspace).rows.data;
+      std::array<int64_t, 2> held{-1, -1};  // The rows that are in `stretched`.
       for (int64_t y = line % height; y < height && line < end; ++y, ++line) {
-        args.rows[0] = input + rows_[y].first * input_.strides[1];
-        args.rows[1] = input + rows_[y].second * input_.strides[1];
+        const std::array wanted{rows_[y].first, rows_[y].second};
+        if (wanted[0] != held[0] && wanted[0] == held[1]) {
+          std::swap(held[0], held[1]);
+          std::swap(args.stretched[0], args.stretched[1]);
+        }
+        for (const size_t i : {0, 1}) {
+          args.rows[i] = wanted[i] == held[i] ? nullptr : input + wanted[i] * input_.strides[1];
+        }
+        if (stretched_bytes_ > 0) held = wanted;
         args.row_share = static_cast<float>(rows_[y].share);
         args.output = output + y * output_.strides[1];
         kernel_(args);
@@ -70,6 +84,7 @@ class ResizeStep final : public Step {
   std::vector<int32_t> first_columns_;
   std::vector<int32_t> second_columns_;
   std::vector<float> column_shares_;
+  int64_t stretched_bytes_ = 0;
 };
 
 }  // namespace

@@ -22,12 +22,17 @@ class WideConvStep final : public Step {
         gemm_(choose_kernel(planner, op.conv, kernels_.gemm_i32, kernels_.gemv_i32)),
         joins_(op.conv_result.real()),
         image_(image_digits(planner)),
-        weights_(pack_filter(planner.input_node(1).constant.value(), op.conv.groups)),
+        filter_(planner.filters().pack(planner.input_node(1).constant.value(), op.conv.groups,
+                                       gemm_.panel)),
+        weights_(filter_->digits),
         inputs_(present_image(op.conv.window)),
         epilogue_(planner, op, {}, gemm_.panel),
         tiling_(planner, gemm_, inputs_[0], weights_[0], 1),
         plane_bytes_(round_up(tiling_.longest_run(), kernels_.lanes) * kWord) {
     for (ConvInput& input : inputs_) input.reserve(tiling_.longest_run());
+    for (const double factor : filter_->factors) {
+      for (const ImageDigit& digit : image_) factors_.push_back(factor * digit.factor);
+    }
     if (op.zero_point) {
       zero_point_ = planner.input(*op.zero_point);
       signed_zero_point_ = planner.input_node(*op.zero_point).type.dtype() == DType::kI8;
@@ -80,15 +85,6 @@ class WideConvStep final : public Step {
  private:
   int64_t packed_bytes() const { return std::ssize(inputs_) * inputs_[0].scratch_bytes(); }
   int64_t term_bytes() const { return gemm_.panel * plane_bytes_; }
-
-  std::vector<GemmWeights> pack_filter(const Tensor& filter, int64_t groups) {
-    std::vector<GemmWeights> weights;
-    for (const FilterDigit& digit : filter_digits(filter, kernels_.weight_limit)) {
-      weights.emplace_back(digit.weights, groups, gemm_.panel, kernels_.weight_limit);
-      for (const ImageDigit& other : image_) factors_.push_back(digit.factor * other.factor);
-    }
-    return weights;
-  }
 
   std::vector<ConvInput> present_image(const Window& window) const {
     std::vector<ConvInput> inputs;
@@ -150,7 +146,8 @@ class WideConvStep final : public Step {
   bool joins_;  ///< Otherwise there is one term, which is the result.
   std::vector<ImageDigit> image_;
   std::vector<double> factors_;  ///< By term.
-  std::vector<GemmWeights> weights_;
+  std::shared_ptr<const PackedFilter> filter_;
+  const std::vector<GemmWeights>& weights_;
   std::vector<ConvInput> inputs_;
   Epilogue epilogue_;
   ConvTiling tiling_;
