@@ -1,11 +1,13 @@
 """Real models on real inputs, against the runtimes that they were made for."""
 
+from copy import copy
 from typing import ClassVar
 
 import numpy as np
 import onnx
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
 from cli_support import report, save_array
 from onnx import numpy_helper
 from tflite_models import litert, serialize
@@ -243,12 +245,64 @@ def test_ssd_matches_litert_stage_by_stage(zoo, tmp_path):
         np.testing.assert_allclose(detections[name], wanted, rtol=0, atol=1e-6)
 
 
-def test_stateful_model_follows_litert_through_a_sequence(zoo, package):
+# LiteRT has no other kernels for this model than its reference ones, so no distance between the
+# two can be the measure. These two tests stand in for it.
+def test_stateful_model_is_nearer_litert_than_one_step_of_input_noise_takes_it(zoo, package):
     path, frames = STATEFUL.path(zoo), STATEFUL.feeds(zoo)
+    random = np.random.default_rng(0)
+    noisy = [
+        {
+            name: x.clip(-32767, 32766) + random.integers(-1, 2, x.shape, x.dtype)
+            for name, x in frame.items()
+        }
+        for frame in frames
+    ]
     session = package.Session(path)
     names = [port.name for port in session.outputs]
     actual = joined(dict(zip(names, session.run(frame), strict=True)) for frame in frames)
-    assert_as_near(actual, theirs(path, frames), theirs(path, frames, reference=True))
+    assert_as_near(
+        actual, theirs(path, noisy, reference=True), theirs(path, frames, reference=True)
+    )
+
+
+def test_each_int16_layer_is_within_a_step_of_litert(zoo, package):
+    """Each gets LiteRT's own inputs. Its TANH interpolates a table, and may be two steps off."""
+    peer = Interpreter(
+        str(STATEFUL.path(zoo)),
+        experimental_op_resolver_type=REFERENCE,
+        experimental_preserve_all_tensors=True,
+    )
+    peer.allocate_tensors()
+    for frame in STATEFUL.feeds(zoo):
+        for port in peer.get_input_details():
+            peer.set_tensor(port["index"], frame[port["name"]])
+        peer.invoke()
+
+    model = read_tflite(STATEFUL.path(zoo))
+    graph, inputs, steps = model.subgraphs[0], [], {}
+
+    def cut_off(index):
+        if index < 0 or model.buffers[graph.tensors[index].buffer].data is not None:
+            return index
+        graph.inputs.append(len(graph.tensors))
+        graph.tensors.append(copy(graph.tensors[index]))
+        graph.tensors[-1].name = f"input{len(inputs)}"
+        inputs.append(peer.get_tensor(index))
+        return graph.inputs[-1]
+
+    def kind(op):
+        return model.operatorCodes[op.opcodeIndex].builtinCode
+
+    builtin = schema.BuiltinOperator
+    stateful = builtin.CALL_ONCE, builtin.VAR_HANDLE, builtin.READ_VARIABLE, builtin.ASSIGN_VARIABLE
+    graph.operators = [op for op in graph.operators if kind(op) not in stateful]
+    graph.inputs, model.signatureDefs = [], None
+    for op in graph.operators:
+        op.inputs = [*map(cut_off, op.inputs)]
+        steps |= dict.fromkeys(op.outputs, 2 if kind(op) == builtin.TANH else 1)
+    graph.outputs = list(steps)
+    for index, actual in zip(steps, package.Session(serialize(model)).run(*inputs), strict=True):
+        assert abs(actual.astype(int) - peer.get_tensor(index)).max() <= steps[index], index
 
 
 def count_operators(path):
