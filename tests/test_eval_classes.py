@@ -123,6 +123,12 @@ def test_1000_classes_and_1001(ferrule, tmp_path, model_start, data_start):
     assert report(ferrule, *evaluate)["top1"] == 100
 
 
+def test_names_that_are_alike(ferrule, tmp_path):
+    labels = save_text(tmp_path / "names", "crane\nCardigan, corgi\ncardigan\ncrane\nelk")
+    evaluate = save_oracle(tmp_path, 5, [3, 1, 2], ["crane", "Cardigan", "cardigan"])
+    assert report(ferrule, *evaluate, "--labels", labels)["top1"] == 100
+
+
 def test_lucky_mistakes_change_no_numbering(ferrule, tmp_path):
     assert report(ferrule, *save_oracle(tmp_path, 1000, [4, 49], [5, 50]))["top1"] == 0
 

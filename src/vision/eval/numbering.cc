@@ -1,6 +1,7 @@
 #include "vision/eval/numbering.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <optional>
 #include <set>
@@ -14,7 +15,7 @@ namespace {
 constexpr int64_t kNone = -1;
 
 std::string plain(std::string_view name) {
-  std::string text = lower_case(std::string(trimmed(name)));
+  std::string text(trimmed(name));
   std::ranges::replace(text, '_', ' ');
   return text;
 }
@@ -34,18 +35,25 @@ std::set<std::string> aliases_of(const std::string& label) {
   return aliases;
 }
 
-/// For each of the data's classes, the model's one class of that name, or kNone.
-std::vector<int64_t> namesakes(const Dataset& dataset, const Labels& model) {
-  std::map<std::string, int64_t> ids;
+/// For each of the data's classes, the model's classes of that name. ImageNet has two of "crane",
+/// and both a "cardigan" and a "Cardigan, Cardigan Welsh corgi", so the closest spelling counts.
+std::vector<std::set<int64_t>> namesakes(const Dataset& dataset, const Labels& model) {
+  constexpr size_t kMostOfAName = 16;
+  std::array<std::map<std::string, std::set<int64_t>>, 3> by_closeness;
   for (int64_t id = 0; id < std::ssize(model); ++id) {
     for (const std::string& alias : aliases_of(model[id])) {
-      if (!ids.emplace(alias, id).second) ids[alias] = kNone;
+      if (alias == plain(model[id])) by_closeness[0][alias].insert(id);
+      by_closeness[1][alias].insert(id);
+      by_closeness[2][lower_case(alias)].insert(id);
     }
   }
-  std::vector<int64_t> result;
-  for (const DataClass& data : dataset.classes) {
-    const auto found = ids.find(plain(data.name));
-    result.push_back(found == ids.end() ? kNone : found->second);
+  std::vector<std::set<int64_t>> result(dataset.classes.size());
+  for (size_t i = 0; i < result.size(); ++i) {
+    const std::string name = plain(dataset.classes[i].name);
+    for (size_t tier = 0; tier < by_closeness.size() && result[i].empty(); ++tier) {
+      const std::set<int64_t>& ids = by_closeness[tier][tier == 2 ? lower_case(name) : name];
+      if (ids.size() <= kMostOfAName) result[i] = ids;
+    }
   }
   return result;
 }
@@ -58,6 +66,7 @@ std::vector<bool> occurrences(const Dataset& dataset) {
     for (const TrueObject& object : sample.objects) ids.insert(object.class_id);
   }
   std::vector<bool> result;
+  result.reserve(dataset.classes.size());
   for (const DataClass& data : dataset.classes) result.push_back(ids.contains(data.id));
   return result;
 }
@@ -131,7 +140,7 @@ std::vector<Rule> counting_rules(const Dataset& dataset, int64_t count, bool fir
 std::vector<Numbering> possible_numberings(const Dataset& dataset, const Labels& model) {
   const std::vector<bool> occurs = occurrences(dataset);
   require(std::ranges::count(occurs, true) > 0, "the data has no objects");
-  const std::vector<int64_t> named = namesakes(dataset, model);
+  const std::vector<std::set<int64_t>> named = namesakes(dataset, model);
   const int64_t count = std::ssize(model);
 
   // A rule must give each class that occurs its own class of the model, and that of its name.
@@ -144,7 +153,7 @@ std::vector<Numbering> possible_numberings(const Dataset& dataset, const Labels&
         const DataClass& data = dataset.classes[place];
         const int64_t id = rule.model_class(data.id, place);
         const bool fits = id >= 0 && (count == 0 || id < count) &&
-                          (named[place] == kNone || named[place] == id) &&
+                          (named[place].empty() || named[place].contains(id)) &&
                           numbering.data_ids.emplace(id, data.id).second;
         if (fits || !needed) continue;
         if (obstacle == nullptr) obstacle = &data;
@@ -153,7 +162,14 @@ std::vector<Numbering> possible_numberings(const Dataset& dataset, const Labels&
     }
     return numbering;
   };
-  if (const auto by_name = follow({kByName, true, [&](int64_t, int64_t i) { return named[i]; }})) {
+  const auto first_namesake = [&](int64_t /*id*/, int64_t place) {
+    return named[place].empty() ? kNone : *named[place].begin();
+  };
+  if (std::optional<Numbering> by_name = follow({kByName, true, first_namesake})) {
+    for (size_t place = 0; place < named.size(); ++place) {
+      for (const int64_t id : named[place])
+        by_name->data_ids.emplace(id, dataset.classes[place].id);
+    }
     return {*by_name};
   }
 
