@@ -144,9 +144,9 @@ void prepare(const Session& session, const std::vector<std::vector<int64_t>>& sh
   without_gil([&] { session.prepare(inputs); });
 }
 
-void raise_in_python(std::exception_ptr failure) {  // NOLINT(performance-unnecessary-value-param)
+void raise_in_python(std::exception_ptr failure) {
   try {
-    std::rethrow_exception(failure);
+    std::rethrow_exception(std::move(failure));
   } catch (const Error& error) {
     const py::object type = py::module_::import("ferrule._errors").attr("type_of")(error.status());
     py::set_error(type, text(error.what(), "backslashreplace"));

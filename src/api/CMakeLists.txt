@@ -1,6 +1,6 @@
 ferrule_module(api
   SOURCES call.cc loans.cc model.cc options.cc placement.cc ports.cc session.cc tensors.cc
-  USES engine report)
+  USES engine json)
 target_include_directories(ferrule_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
 set_source_files_properties(call.cc
   PROPERTIES COMPILE_DEFINITIONS FERRULE_VERSION="${PROJECT_VERSION}")

@@ -95,7 +95,7 @@ struct ferrule_session {
 
   ProfileReport placement() {
     require_shapes();
-    return report(0, placement_ ? *placement_ : session_.placement());
+    return {conditions_of(session_, name_), 0, placement_ ? *placement_ : session_.placement()};
   }
 
   ProfileReport profile(Inputs inputs, int runs) {
@@ -105,7 +105,7 @@ struct ferrule_session {
     bind_inputs(inputs);
     Placement timed = session_.profile(inputs_, runs);
     make_current(inputs_, &Tensor::shape);
-    return report(runs, std::move(timed));
+    return {conditions_of(session_, name_), runs, std::move(timed)};
   }
 
  private:
@@ -145,13 +145,6 @@ struct ferrule_session {
     const std::vector<Shape> shapes = resolve_shapes(session_.model(), {});
     session_.prepare(shapes);
     make_current(shapes, std::identity{});
-  }
-
-  ProfileReport report(int runs, Placement placement) const {
-    return {{name_, std::string(session_.backend()), std::string(session_.device_detail()),
-             session_.threads(), std::string(session_.verdict())},
-            runs,
-            std::move(placement)};
   }
 
   std::string name_;

@@ -98,7 +98,8 @@ TEST(Fork, AChildRunsCompilesAndFreesWhileTheParentCarriesOn) {
   const std::vector<float> x = noise({2, 16, 24, 24});
   const Tensor one(x, kShape);
   const Tensor two(x, {2, 16, 24, 24});
-  std::optional<Session> session(std::in_place, model, Options{.threads = 3});
+  // A worker that is still starting may hold one of the sanitizer's locks.
+  std::optional<Session> session(std::in_place, model, Options{.threads = kSanitized ? 1 : 3});
   const std::vector<float> expected = flattened(session->run(one));
   const auto works = [&] { return flattened(session->run(one)) == expected; };
 
