@@ -57,17 +57,33 @@ Op compose(const Op& inner, const Op& outer) {
   return {};
 }
 
-/// The Slice that takes `first` and then `second` along `axis`, if they adjoin.
-std::optional<Slice> join(const Patch& patch, NodeId first, NodeId second, int axis) {
-  const auto* left = patch.as<Slice>(first);
-  const auto* right = patch.as<Slice>(second);
-  if (!left || !right || patch[first].inputs != patch[second].inputs) return {};
-  Slice both = *left;
-  Range& range = both.ranges[axis];
-  range = {range.start + range.count * range.step, right->ranges[axis].count, range.step};
-  if (both.ranges != right->ranges) return {};
-  range = {left->ranges[axis].start, left->ranges[axis].count + range.count, range.step};
-  return both;
+/// Extends `slice` by `next` along `axis`, if they adjoin.
+bool extend(Slice& slice, const Slice& next, int axis) {
+  Slice after = slice;
+  Range& range = slice.ranges[axis];
+  after.ranges[axis] = {range.start + range.count * range.step, next.ranges[axis].count,
+                        range.step};
+  if (after.ranges != next.ranges) return false;
+  range.count += next.ranges[axis].count;
+  return true;
+}
+
+/// `indices` as ranges that count up or down, or nothing if one is outside the axis.
+std::optional<std::vector<Range>> runs_of(const std::vector<int64_t>& indices, int64_t extent) {
+  std::vector<Range> runs;
+  for (int64_t index : indices) {
+    if (index < -extent || index >= extent) return {};
+    if (index < 0) index += extent;
+    if (!runs.empty() && runs.back().count == 1 && index == runs.back().start - 1) {
+      runs.back().step = -1;
+    }
+    if (!runs.empty() && index == runs.back().start + runs.back().count * runs.back().step) {
+      ++runs.back().count;
+    } else {
+      runs.push_back({index, 1});
+    }
+  }
+  return runs;
 }
 
 /// Whether `id` ends a short line of pointwise operators, with no other users, after a Conv.
@@ -98,31 +114,44 @@ Outcome merge_movements(Patch& patch) {
 Outcome rejoin_slices(Patch& patch) {
   const auto* concat = patch.as<Concat>(patch.id());
   if (!concat) return {};
+  const std::vector<NodeId>& inputs = patch.root().inputs;
   std::vector<NodeId> parts;
-  for (const NodeId part : patch.root().inputs) {
-    const auto both = parts.empty() ? std::nullopt : join(patch, parts.back(), part, concat->axis);
-    if (both) {
-      parts.back() = patch.replacing({parts.back(), part}).add(*both, patch[part].inputs);
-    } else {
-      parts.push_back(part);
+  for (auto first = inputs.begin(), end = first; first != inputs.end(); first = end) {
+    ++end;
+    parts.push_back(*first);
+    if (!patch.as<Slice>(*first)) continue;
+    Slice whole = *patch.as<Slice>(*first);
+    while (end != inputs.end() && patch.as<Slice>(*end) &&
+           patch[*end].inputs == patch[*first].inputs &&
+           extend(whole, *patch.as<Slice>(*end), concat->axis)) {
+      ++end;
     }
+    if (end - first == 1) continue;
+    parts.back() = patch.replacing(std::span(first, end)).add(whole, patch[*first].inputs);
   }
   if (parts.size() == patch.root().inputs.size()) return {};
   return patch.replacing({patch.id()}).add(*concat, parts);
 }
 
 Outcome gather_to_slice(Patch& patch) {
+  constexpr size_t kMostRuns = 8;
+  constexpr size_t kShortestRun = 8;
   const auto* gather = patch.as<Gather>(patch.id());
-  const auto index = gather ? patch.scalar(patch.input(1)) : std::nullopt;
-  if (!index) return {};
+  if (!gather || !patch[patch.input(1)].constant) return {};
   const Shape& shape = patch.shape(patch.input(0));
-  const auto extent = static_cast<double>(shape[gather->axis]);
-  if (*index < -extent || *index >= extent) return Decline{"the index is out of range"};
+  const std::vector<int64_t> indices = patch[patch.input(1)].constant.value().integers();
+  const auto runs = runs_of(indices, shape[gather->axis]);
+  if (!runs) return Decline{"an index is out of range"};
+  if (runs->size() > std::clamp<size_t>(indices.size() / kShortestRun, 1, kMostRuns)) {
+    return Decline{"the indices are scattered"};
+  }
 
-  const Range range{static_cast<int64_t>(*index < 0 ? *index + extent : *index), 1};
   Builder& builder = patch.replacing({patch.id()});
-  return builder.reshape(builder.add(Slice::along(shape, gather->axis, range), {patch.input(0)}),
-                         patch.root().type.shape);
+  std::vector<NodeId> parts;
+  for (const Range& run : *runs) {
+    parts.push_back(builder.add(Slice::along(shape, gather->axis, run), {patch.input(0)}));
+  }
+  return builder.reshape(builder.add(Concat{gather->axis}, parts), patch.root().type.shape);
 }
 
 Outcome hoist_pointwise(Patch& patch) {

@@ -45,13 +45,15 @@ std::optional<Region> find_region(const Patch& patch) {
   std::optional<Region> largest;
   std::vector<NodeId> nodes;
   std::map<NodeId, int> frontier{{patch.id(), patch.uses(patch.id())}};  // With uses from inside.
-  while (nodes.size() < kMaxNodes) {
+  for (size_t layers = 0; nodes.size() < kMaxNodes;) {
     const auto next = std::ranges::find_if(frontier, [&](const auto& entry) {
       const Node& node = patch[entry.first];
       return entry.second == patch.uses(entry.first) && is_pointwise(node.op) &&
              !node.type.quant().per_channel();
     });
     if (next == frontier.end()) break;
+    layers += patch[next->first].layers.size();
+    if (layers > kMostLayers && !nodes.empty()) break;
     nodes.push_back(next->first);
     frontier.erase(next);
     for (const NodeId input : patch[nodes.back()].inputs) {

@@ -55,12 +55,21 @@ class Sweep {
     for (const Rule& rule : rules_) {
       const NodeId size = graph_.size();
       Patch patch(graph_, uses_, derived_, id);
-      const Outcome outcome = with_context(rule.name, [&] { return rule.apply(patch); });
+      Outcome outcome = with_context(rule.name, [&] { return rule.apply(patch); });
+      if (outcome.replacement && gathers_too_many_layers(id, size)) {
+        outcome = Decline{"the node stands for enough layers"};
+      }
       if (outcome.replacement) return replace(id, *outcome.replacement, rule);
       graph_.nodes.resize(size);
       if (outcome.reason.empty()) continue;
       declined.push_back({rule.name, graph_[id].layers.front(), outcome.reason});
     }
+  }
+
+  bool gathers_too_many_layers(NodeId root, NodeId first_new) const {
+    const size_t allowed = std::max(kMostLayers, graph_[root].layers.size());
+    return std::any_of(graph_.nodes.begin() + first_new, graph_.nodes.end(),
+                       [&](const Node& node) { return node.layers.size() > allowed; });
   }
 
   void replace(NodeId id, NodeId replacement, const Rule& rule) {

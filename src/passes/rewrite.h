@@ -13,6 +13,10 @@
 
 namespace ferrule {
 
+/// No rewrite gives a node more layers than this. Each copies its nodes' layers, so merging without
+/// end would take quadratic time.
+inline constexpr size_t kMostLayers = 64;
+
 struct Derived {
   Tensor source;
   Tensor result;

@@ -16,7 +16,7 @@ Outcome drop_identity(Patch& patch);
 Outcome merge_movements(Patch& patch);
 /// Concat(..., x[a:b], x[b:c], ...) -> Concat(..., x[a:c], ...).
 Outcome rejoin_slices(Patch& patch);
-/// Gather(x, one index) -> Reshape(Slice(x)).
+/// Gather(x, c), where c is a few runs, as in reflected padding -> a Concat of Slices of x.
 Outcome gather_to_slice(Patch& patch);
 /// f(Reshape(x)) -> Reshape(f(x)), and likewise for Transpose, Concat, a Slice of most of x and
 /// nearest Resize, for a pointwise f of one input that does not widen it. That brings f next to an

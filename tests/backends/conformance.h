@@ -86,7 +86,7 @@ inline Element like(TestModel& model, const Element& element, float scale = 0.03
 
 inline Shape random_image(TestModel& model, int64_t channels) {
   if (model.chance(10))
-    return {model.between(1, 2), model.between(1, 2), model.between(1, 2), channels};
+    return {model.pick({1, 2, 17}), model.between(1, 2), model.between(1, 2), channels};
   return {model.pick({1, 1, 1, 2}), model.between(1, 24), model.between(1, 37), channels};
 }
 

@@ -149,7 +149,8 @@ TEST_P(Operators, MatMul) {
 
 TEST_P(Operators, Pool) {
   for_each_seed(100, [](TestModel& model) {
-    const Shape image = random_image(model, model.between(1, 9));
+    // A lone average could cancel to nearly nothing, and with it the tolerance.
+    const Shape image = random_image(model, model.between(3, 9));
     const Element element = random_element(model);
     const Window window =
         model.chance(15) ? Window{{image[1]}, {image[2]}} : random_window(model, image, false);

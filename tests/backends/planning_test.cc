@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
+#include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/reduce.h"
 
@@ -81,6 +82,15 @@ TEST_F(Planning, ResidualThenReluAndPreluAreEpilogues) {
               ElementsAre("conv1x1_f32+prelu", "conv1x1_f32+add+clamp"));
 }
 
+TEST_F(Planning, AResidualAfterAMatMulIsAnEpilogue) {
+  const NodeId x = model.add(Transpose{{0, 2, 1}}, {model.input({1, 8, 40})});
+  const NodeId y =
+      model.add(Unary{UnaryKind::kGelu}, {model.add(MatMul{}, {x, model.constant({8, 8})})});
+  EXPECT_THAT(
+      kernels(model.add(Transpose{{0, 2, 1}}, {model.add(Binary{BinaryKind::kAdd}, {x, y})})),
+      ElementsAre("conv1x1_f32+gelu+add"));
+}
+
 TEST_F(Planning, EveryLayerGetsOneRowWithItsState) {
   const NodeId x = model.add(Transpose{{0, 2, 3, 1}}, {model.input({1, 8, 10, 10})});
   kernels(model.add(Transpose{{0, 3, 1, 2}}, {silu(conv(x, 8))}));
@@ -118,6 +128,16 @@ TEST_F(Planning, SumsThatCouldOverflowStayExact) {
   EXPECT_THAT(place_layers(graph.layers, "cpu", steps, {}).layers[0].reason, HasSubstr("overflow"));
   EXPECT_THAT(run(*make_cpu_backend(), graph, model.inputs()).outputs[0].integers(),
               ElementsAre(68));
+}
+
+TEST_F(Planning, ConstantBytesWithAComputedZeroPointStillRun) {
+  const Element bytes{DType::kU8};
+  const NodeId x =
+      model.add(Binary{BinaryKind::kSub}, {model.constant({2, 3}, bytes), model.input({}, bytes)},
+                Element{DType::kI16});
+  kernels(model.add(MatMul{}, {x, model.constant({3, 4}, bytes)}, Element{DType::kI32}));
+  EXPECT_TRUE(agrees(run(*make_cpu_backend(), graph, model.inputs()).outputs[0],
+                     run_reference(graph, model.inputs()).outputs[0], 0));
 }
 
 TEST_F(Planning, AnErrorAtRunTimeNamesItsLayer) {

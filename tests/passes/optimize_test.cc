@@ -122,6 +122,22 @@ TEST_F(Optimize, UsersOfOneMatrixShareItsFilter) {
   EXPECT_EQ(filters[0], filters[1]);
 }
 
+TEST_F(Optimize, ReflectedPaddingBecomesSlices) {
+  std::vector<int64_t> indices(30);
+  std::iota(indices.begin(), indices.end(), 0);
+  indices.insert(indices.begin(), {2, 1});
+  indices.insert(indices.end(), {-2, -3});
+  const NodeId list = model.constant(Tensor::from_integers({34}, indices));
+  EXPECT_THAT(optimized({model.add(Gather{1}, {model.input({2, 30}), list})}),
+              ElementsAre("Slice", "Slice", "Slice", "Concat"));
+}
+
+TEST_F(Optimize, MergesALongChainInBoundedPieces) {
+  NodeId x = image;
+  for (int i = 0; i < 150; ++i) x = model.add(Unary::clamp(0), {x});
+  EXPECT_THAT(optimized({x}), ElementsAre("clamp", "clamp", "clamp"));
+}
+
 TEST_F(Optimize, LeavesAScaleThatVariesByPosition) {
   EXPECT_THAT(optimized({binary(kMul, conv(image), model.constant({6, 1}))}),
               ElementsAre("Conv", "Binary"));

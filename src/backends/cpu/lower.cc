@@ -42,9 +42,9 @@ void lower(Graph& graph) {
   optimize(graph);
   // Products come first, since they look for what the conversions would hide.
   rewrite(graph, {FERRULE_RULE(average_to_conv), FERRULE_RULE(conv_to_matmul),
-                  FERRULE_RULE(repeat_channels), FERRULE_RULE(quantize_plain_conv),
-                  FERRULE_RULE(widen_conv_result), FERRULE_RULE(split_off_matmul_bias),
-                  FERRULE_RULE(multiply_exactly)});
+                  FERRULE_RULE(repeat_channels), FERRULE_RULE(merge_batch),
+                  FERRULE_RULE(quantize_plain_conv), FERRULE_RULE(widen_conv_result),
+                  FERRULE_RULE(split_off_matmul_bias), FERRULE_RULE(multiply_exactly)});
   rewrite(graph, {FERRULE_RULE(drop_identity), FERRULE_RULE(tabulate), FERRULE_RULE(pad_to_concat),
                   FERRULE_RULE(separate_max_pool), FERRULE_RULE(convert_after_picking),
                   FERRULE_RULE(quantize_bound), FERRULE_RULE(clamp_before_quantize),

@@ -79,9 +79,11 @@ std::optional<View> Storage::destination(NodeId id, const Layout& layout, int64_
     const auto ahead = destination(*user, layout.transposed(permutation), min_run, depth + 1);
     return ahead ? std::optional(ahead->transposed(inverse(permutation))) : std::nullopt;
   }
-  if (!View::of(0, shape, 1, layout).is_dense()) return {};
-  const auto ahead = destination(*user, Layout::dense(next.type.rank()), min_run, depth + 1);
-  return ahead && !ahead->blocking ? ahead->reshaped(shape) : std::nullopt;
+  const auto reshaped =
+      View::of(0, shape, size_of(next.type.dtype()), layout).reshaped(next.type.shape);
+  if (!reshaped) return {};
+  const auto ahead = destination(*user, reshaped->layout(), min_run, depth + 1);
+  return ahead ? ahead->reshaped(shape) : std::nullopt;
 }
 
 // Whoever writes a blocked view writes its last group whole, so inputs must not share a group.

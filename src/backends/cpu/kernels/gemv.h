@@ -9,10 +9,11 @@ namespace ferrule::cpu::FERRULE_ISA {
 
 inline constexpr int64_t kGemvPanel = 4 * kLanes;
 
-/// Does `sums[v] = add(sums[v], input word, weights)` for each step of the depth.
+/// Does `sums[v] = add(sums[v], input word, weights)` for the steps `first` to `end` of the depth.
 template <class Sum, class Add>
-HWY_INLINE void gemv_sums(const GemmArgs& args, const std::byte* input, Sum* sums, Add add) {
-  for (int64_t k = 0; k < args.depth; ++k) {
+HWY_INLINE void gemv_sums(const GemmArgs& args, const std::byte* input, int64_t first, int64_t end,
+                          Sum* sums, Add add) {
+  for (int64_t k = first; k < end; ++k) {
     const I32 x = hn::Set(kI32, read_word(input + args.offsets[k]));
     FERRULE_UNROLL
     for (int64_t v = 0; v < 4; ++v) {
@@ -33,9 +34,17 @@ HWY_INLINE void scatter(const void* words, const GemmArgs& args, int64_t pixel) 
 inline void gemv_f32(const GemmArgs& args) {
   for (int64_t pixel = 0; pixel < args.pixels; ++pixel) {
     F32 sums[4] = {hn::Zero(kF32), hn::Zero(kF32), hn::Zero(kF32), hn::Zero(kF32)};
-    gemv_sums(args, args.input + pixel * kWord, sums, [](F32 sum, I32 x, I32 weights) HWY_ATTR {
-      return hn::MulAdd(hn::BitCast(kF32, x), hn::BitCast(kF32, weights), sum);
-    });
+    // One long chain of additions would lose digits that a squeeze-and-excite gate then amplifies.
+    constexpr int64_t kChain = 32;
+    for (int64_t first = 0; first < args.depth; first += kChain) {
+      F32 parts[4] = {hn::Zero(kF32), hn::Zero(kF32), hn::Zero(kF32), hn::Zero(kF32)};
+      gemv_sums(args, args.input + pixel * kWord, first, least(first + kChain, args.depth), parts,
+                [](F32 sum, I32 x, I32 weights) HWY_ATTR {
+                  return hn::MulAdd(hn::BitCast(kF32, x), hn::BitCast(kF32, weights), sum);
+                });
+      FERRULE_UNROLL
+      for (int64_t v = 0; v < 4; ++v) sums[v] = sums[v] + parts[v];
+    }
     float results[kGemvPanel];
     FERRULE_UNROLL
     for (int64_t v = 0; v < 4; ++v) {
@@ -64,7 +73,7 @@ HWY_INLINE void byte_sums(const GemmArgs& args, const std::byte* input, I32* sum
   start_gemv(args, input, initial);
   FERRULE_UNROLL
   for (int64_t v = 0; v < 4; ++v) sums[v] = load(kI32, initial + v * kLanes);
-  gemv_sums(args, input, sums, [](I32 sum, I32 x, I32 weights) HWY_ATTR {
+  gemv_sums(args, input, 0, args.depth, sums, [](I32 sum, I32 x, I32 weights) HWY_ATTR {
     return dot(sum, hn::BitCast(kBytes, x), weights);
   });
 }

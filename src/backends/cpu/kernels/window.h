@@ -110,6 +110,7 @@ void slide(const WindowArgs& args) {
   if (is(3, 2)) return slide_planes<Combine, 3, 2>(args);
   if (is(5, 1)) return slide_planes<Combine, 5, 1>(args);
   if (is(5, 2)) return slide_planes<Combine, 5, 2>(args);
+  if (is(7, 1)) return slide_planes<Combine, 7, 1>(args);
   slide_planes<Combine, 0, 0>(args);
 }
 

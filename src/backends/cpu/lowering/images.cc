@@ -156,6 +156,25 @@ Outcome repeat_channels(Patch& patch) {
                      root.type.element);
 }
 
+Outcome merge_batch(Patch& patch) {
+  constexpr int64_t kTinyImage = 16;
+  constexpr int64_t kFewImages = 16;
+  const Node& root = patch.root();
+  const auto* conv = root.op.as<Conv>();
+  if (!conv || !conv->window.pointwise()) return {};
+  const TensorType& image = patch[patch.input(0)].type;
+  const int64_t pixels = image.shape[1] * image.shape[2];
+  if (image.shape[0] < kFewImages || pixels >= kTinyImage) return {};
+  if (image.quant().per_channel() || root.type.quant().per_channel()) return {};
+
+  Builder& builder = patch.replacing({patch.id()});
+  const NodeId row =
+      builder.reshape(patch.input(0), {1, 1, image.shape[0] * pixels, image.shape[3]});
+  return builder.reshape(
+      builder.add(*conv, {row, patch.input(1), patch.input(2)}, root.type.element),
+      root.type.shape);
+}
+
 Outcome separate_max_pool(Patch& patch) {
   constexpr int64_t kMostTaps = 25;
   const auto* pool = patch.as<Pool>(patch.id());

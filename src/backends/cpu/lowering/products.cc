@@ -130,6 +130,7 @@ Outcome quantize_plain_conv(Patch& patch) {
   std::optional<OffsetBytes> match =
       conv ? match_offset_bytes(patch, patch.input(0)) : std::nullopt;
   if (!match) return {};
+  if (patch[match->bytes].constant) return Decline{"only the zero point is computed"};
   const std::optional<double> fixed = match->zero_point ? patch.scalar(*match->zero_point) : 0.0;
 
   match->nodes.insert(match->nodes.begin(), patch.id());

@@ -18,6 +18,8 @@ Outcome average_to_conv(Patch& patch);
 Outcome conv_to_matmul(Patch& patch);
 /// A float depthwise convolution with a few outputs for each channel -> one of repeated channels.
 Outcome repeat_channels(Patch& patch);
+/// A pointwise convolution of many tiny images -> one of a row of all their pixels.
+Outcome merge_batch(Patch& patch);
 /// A large maximum -> one down the columns, then one along the rows.
 Outcome separate_max_pool(Patch& patch);
 /// A maximum or a nearest Resize only picks elements, so it can be converted afterwards.
