@@ -4,13 +4,14 @@ import struct
 
 import numpy as np
 import pytest
-from agreement import BACKENDS, assert_agrees, refusal
+from agreement import refusal
 from flatbuffers import flexbuffers
 from tflite_models import Tensor, build, given, litert, op, serialize
 from tflite_support import (
     OPTIMIZED,
     RANDOM,
     XNNPACK,
+    assert_gives,
     assert_matches,
     assert_refused,
     f32,
@@ -84,8 +85,7 @@ def assert_detects(ferrule, folder, root, rows_each=1):
     *listed, count = expected.values()
     for array in listed:
         array[:, int(count[0]) * rows_each :] = 0  # LiteRT leaves what was there before.
-    for backend in BACKENDS:
-        assert_agrees(ferrule, folder, serialize(model), inputs, backend, expected)
+    assert_gives(ferrule, folder, root, expected.values())
 
 
 @pytest.mark.parametrize("limit", [5, 90])
@@ -113,8 +113,7 @@ def assert_matches_xnnpack(ferrule, folder, root, *shapes):
         for index in operator.outputs:
             graph.tensors[index].shape = shape
     expected = litert(model, XNNPACK)(inputs)
-    for backend in BACKENDS:
-        assert_agrees(ferrule, folder, serialize(model), inputs, backend, expected)
+    assert_gives(ferrule, folder, root, expected.values())
 
 
 @pytest.mark.parametrize(
@@ -144,14 +143,6 @@ def test_unpooling_undoes_pooling(ferrule, tmp_path, size):
     )
 
 
-def assert_gives(ferrule, folder, root, *arrays):
-    model, inputs = build(root)
-    graph = model.subgraphs[0]
-    expected = {graph.tensors[i].name: f32(a) for i, a in zip(graph.outputs, arrays, strict=True)}
-    for backend in BACKENDS:
-        assert_agrees(ferrule, folder, serialize(model), inputs, backend, expected)
-
-
 def test_pooling_gives_the_first_best_tap(ferrule, tmp_path):
     """XNNPACK keeps its indices in a form of its own, so NumPy is the oracle."""
     image = RANDOM.integers(-5, 0, (2, 5, 7, 3)).astype(f32)
@@ -159,7 +150,7 @@ def test_pooling_gives_the_first_best_tap(ferrule, tmp_path):
     windows = np.lib.stride_tricks.sliding_window_view(padded, (2, 3), (1, 2))[:, ::2, ::3]
     taps = windows.reshape(*windows.shape[:4], -1)
     root = argmax_pool(given(image), SAME, (2, 3))
-    assert_gives(ferrule, tmp_path, root, taps.max(-1), taps.argmax(-1) + 0.1)
+    assert_gives(ferrule, tmp_path, root, [taps.max(-1), f32(taps.argmax(-1) + 0.1)])
 
 
 def bilinear(image, points):
@@ -171,7 +162,7 @@ def bilinear(image, points):
 def test_resampler_blends_pixels_with_zeros_outside(ferrule, tmp_path):
     image, warp = values(f32, 2, 4, 5, 3).array, RANDOM.uniform(-2, 6, (2, 4, 5, 2)).astype(f32)
     assert_gives(
-        ferrule, tmp_path, op("Resampler", given(image), given(warp)), bilinear(image, warp)
+        ferrule, tmp_path, op("Resampler", given(image), given(warp)), [f32(bilinear(image, warp))]
     )
 
 
@@ -206,7 +197,7 @@ def test_a_region_follows_its_landmarks(ferrule, tmp_path):
 
     points = values(f32, 1, 7, 3).array
     moved = np.dstack([in_image(points[..., 0], points[..., 1]), points[..., 2]])
-    assert_gives(ferrule, tmp_path, op("TransformLandmarks", given(points), matrix), moved)
+    assert_gives(ferrule, tmp_path, op("TransformLandmarks", given(points), matrix), [f32(moved)])
 
     image = values(f32, 1, 9, 10, 3).array
     places = in_image(*np.meshgrid(np.arange(6) + 0.5, np.arange(4) + 0.5))[None] - 0.5
@@ -214,7 +205,7 @@ def test_a_region_follows_its_landmarks(ferrule, tmp_path):
     assert 0 < inside.mean() < 1
     how = flex(output_width=6, output_height=4)
     root = op("TransformTensorBilinear", given(image), matrix, options=how)
-    assert_gives(ferrule, tmp_path, root, bilinear(image, places) * inside)
+    assert_gives(ferrule, tmp_path, root, [f32(bilinear(image, places) * inside)])
 
 
 def spectrum(shape, lengths):

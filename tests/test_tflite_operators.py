@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from agreement import BACKENDS, assert_agrees, refusal
 from ai_edge_litert import schema_py_generated as schema
-from tflite_models import build, given, op, options, run_litert, serialize
+from tflite_models import Tensor, build, given, op, options, run_litert, serialize
 from tflite_support import (
     ACTIVATION,
     OPTIMIZED,
@@ -148,6 +148,24 @@ def conversions():
     yield op("QUANTIZE", wide, like=signed)
 
 
+def int8_only():
+    """What quantized transformers add to the operators of vision models."""
+    x, result = given(values(i8, 3, 40)), values(i8, scale=0.05, offset=-11)
+    positive = given(Tensor(RANDOM.integers(-120, 128, (3, 40), i8), 0.02, -128))
+    yield from (op(kind, x, like=result) for kind in ["ABS", "ELU", "EXP"])
+    yield from (op(kind, positive, like=result) for kind in ["LOG", "RSQRT", "SQRT"])
+    yield op("SQUARED_DIFFERENCE", x, given(values(i8, 3, 1, scale=0.01)), like=result)
+    # LiteRT's DIV overflows where the dividend is a single step.
+    yield op(
+        "DIV",
+        replace(positive, array=positive.array[::-1].copy()),
+        positive,
+        options=options("Div"),
+        like=result,
+    )
+    yield op("LOG_SOFTMAX", x, like=values(i8, scale=1 / 16, offset=127))
+
+
 def wide_activations():
     """int16 activations with int8 weights."""
     image, other = given(values(i16, 2, 7, 9, 4)), given(values(i16, 9, 1, scale=0.02))
@@ -264,6 +282,7 @@ ROUNDED = [
     *(root for dtype in (f32, i8, u8) for root in arithmetic(dtype)),
     *(root for dtype in (f32, i8, u8, i16) for root in transposed_convolutions(dtype)),
     *conversions(),
+    *int8_only(),
     *wide_activations(),
 ]
 

@@ -170,6 +170,19 @@ def quantized(tensor, dtype, scale):
     return tensor and Tensor(np.round(tensor.array / scale).astype(dtype), scale)
 
 
+def test_dynamic_range_lstm_matches_its_weights_dequantized(ferrule, tmp_path):
+    """On the weights as they are, LiteRT would round the activations."""
+    weights, states, _ = lstm_operands(peepholes=True, projected=True)
+    x, how = sequence(False), options("UnidirectionalSequenceLSTM", **TANH)
+    biases = [*weights[11:15], weights[16]]
+    narrow = [w if w in biases else quantized(w, i8, 0.02) for w in weights]
+    real = [w if w in biases else f32(w.array * w.scale) for w in narrow]
+    layer, oracle = (
+        op("UNIDIRECTIONAL_SEQUENCE_LSTM", x, *w, *states, options=how) for w in (narrow, real)
+    )
+    assert_matches(ferrule, tmp_path, twice(layer), oracle=twice(oracle))
+
+
 def test_integer_svdf(ferrule, tmp_path):
     filters = quantized(small(6, FEATURES), i8, 0.02), quantized(small(6, 3), i16, 1e-4)
     bias, history = quantized(small(3), np.int32, 1e-7), zeros(18, i16, scale=1e-3)

@@ -56,15 +56,19 @@ def name_of(root):
     return f"{root.kind}-{root.like.array.dtype}"
 
 
-def assert_matches(ferrule, folder, root, steps=0, oracle=None, kernels=REFERENCE):
-    """On both backends, `root` gives what LiteRT's `kernels` give for `oracle`, or for itself."""
+def assert_gives(ferrule, folder, root, arrays, steps=0):
+    """On both backends, the outputs of `root` are `arrays`."""
     model, inputs = build(root)
-    other, other_inputs = build(oracle or root)
-    results = litert(other, kernels)(other_inputs).values()
     graph = model.subgraphs[0]
-    expected = dict(zip((graph.tensors[i].name for i in graph.outputs), results, strict=True))
+    expected = dict(zip((graph.tensors[i].name for i in graph.outputs), arrays, strict=True))
     for backend in BACKENDS:
         assert_agrees(ferrule, folder, serialize(model), inputs, backend, expected, steps)
+
+
+def assert_matches(ferrule, folder, root, steps=0, oracle=None, kernels=REFERENCE):
+    """`root` gives what LiteRT's `kernels` give for `oracle`, or for itself."""
+    model, inputs = build(oracle or root)
+    assert_gives(ferrule, folder, root, litert(model, kernels)(inputs).values(), steps)
 
 
 def assert_refused(ferrule, folder, root, cause):

@@ -42,7 +42,7 @@ void transpose_slide(Slide& slide, int64_t input, int64_t output) {
 /// A transposed convolution's first input. Both it and the third have `rank` axes.
 Shape output_shape(const Translation& t, size_t rank) {
   require_rank(t.builder.type(t.node(2)), rank, "input");
-  const Shape output = t.integers(0);
+  Shape output = t.integers(0);
   require(output.size() == rank && element_count(output) > 0, "cannot give the shape {}",
           to_string(output));
   return output;

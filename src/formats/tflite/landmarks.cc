@@ -41,7 +41,7 @@ Expr transformed(const Translation& t, Expr points) {
 }
 
 Shape region_size(const FlexMap& options) {
-  const Shape size{options.integer("output_height"), options.integer("output_width")};
+  Shape size{options.integer("output_height"), options.integer("output_width")};
   require(element_count(size) > 0, "the region is empty");
   return size;
 }

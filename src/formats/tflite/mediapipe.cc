@@ -35,7 +35,7 @@ Options conv_options(const Translation& t) { return struct_options(t, 3); }
 
 Options pool_options(const Translation& t) {
   constexpr int64_t kMaxTaps = 256;
-  const Options options = struct_options(t, 6);
+  Options options = struct_options(t, 6);
   const auto& [y, x] = options.window;
   require(y.size > 0 && x.size > 0 && options.window.taps() <= kMaxTaps,
           "a window of {}x{} does not have 1 to {} taps", y.size, x.size, kMaxTaps);
