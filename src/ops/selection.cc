@@ -37,6 +37,7 @@ std::vector<int64_t> ranks_of(const Tensor& x) {
 
 Tensor evaluate(const Op& op, const std::vector<Tensor>& inputs) {
   std::vector<TensorType> types;
+  types.reserve(inputs.size());
   for (const Tensor& input : inputs) types.push_back(input.type());
   const TensorType result = op.infer(types);
   validate(result);
