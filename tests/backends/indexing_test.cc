@@ -67,6 +67,25 @@ TEST_P(Indexing, Offsets) {
   });
 }
 
+TEST_P(Indexing, Scatter) {
+  for_each_seed(20, [](TestModel& model) {
+    const Element element = model.chance(20) ? Element{DType::kI64} : random_element(model);
+    const int64_t count = model.pick({1, 7, 300});
+    const int64_t width = model.pick({1, 5});
+    const NodeId matrix = model.add(Transpose{{1, 0}}, {model.input({width, 40}, element)});
+    const NodeId updates = model.input({count, width}, element);
+    expect_conforms(
+        model, {model.add(Scatter{}, {matrix, updates, indices(model, {count}, 40)}), matrix}, 0);
+  });
+}
+
+TEST_P(Indexing, RunningSum) {
+  for_each_seed(40, [](TestModel& model) {
+    const NodeId x = scattered_input(model, random_element(model));
+    expect_conforms(model, {model.add(Accumulate{BinaryKind::kAdd, any_axis(model, x)}, {x})}, 0);
+  });
+}
+
 TEST_P(Indexing, TopK) {
   for_each_seed(200, [](TestModel& model) {
     const NodeId x = scattered_input(model, random_element(model));

@@ -31,11 +31,13 @@ void plan_node(Planner& planner) {
   if (const auto* reduce = op.as<Reduce>()) return plan_reduce(planner, *reduce);
   if (const auto* softmax = op.as<Softmax>()) return plan_softmax(planner, *softmax);
   if (const auto* normalize = op.as<Normalize>()) return plan_normalize(planner, *normalize);
+  if (const auto* sums = op.as<Accumulate>()) return plan_running_sum(planner, *sums);
   if (const auto* top = op.as<TopK>()) return plan_top_k(planner, *top);
   if (const auto* attention = op.as<Attention>()) return plan_attention(planner, *attention);
   if (op.as<MatMul>()) return plan_matmul(planner);
   if (op.as<Select>()) return plan_select(planner);
   if (const auto* gather = op.as<Gather>()) return plan_gather(planner, *gather);
+  if (op.as<Scatter>()) return plan_scatter(planner);
   if (const auto* offsets = op.as<AxisOffsets>()) return plan_offsets(planner, *offsets);
   if (const auto* offsets = op.as<CoordinateOffsets>()) return plan_offsets(planner, *offsets);
 

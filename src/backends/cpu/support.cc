@@ -141,6 +141,14 @@ std::optional<Objection> why_no_kernel(const Graph& graph, const Node& node) {
                       (op.as<Gather>() || result == Element{DType::kI64}),
                   false);
   }
+  if (const auto* scatter = op.as<Scatter>()) {
+    return unless(!scatter->reduction && keeps_element && inputs[1].element == result &&
+                      !result.quant.per_channel() && is_countable(inputs[2].element),
+                  false);
+  }
+  if (const auto* sums = op.as<Accumulate>(); sums && sums->kind == BinaryKind::kAdd) {
+    return unless(floats, true);
+  }
   if (const auto* top = op.as<TopK>()) {
     return unless(
         result == Element{DType::kI32} && (is_f32(inputs[0]) || ranks_bytes(*top, inputs[0])),

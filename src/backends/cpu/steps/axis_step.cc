@@ -97,6 +97,20 @@ class AxisStep final : public Step {
   TiledNest across_;
 };
 
+/// Each sum waits for the one before, so vectors would gain little. Doubles keep long lines exact
+/// enough.
+void running_sum(const AxisArgs& args) {
+  for (int64_t line = 0; line < args.across.count; ++line) {
+    const std::byte* from = args.input + line * args.across.input;
+    std::byte* to = args.output + line * args.across.output;
+    double sum = 0;
+    for (int64_t i = 0; i < args.along.count; ++i) {
+      sum += *reinterpret_cast<const float*>(from + i * args.along.input);
+      *reinterpret_cast<float*>(to + i * args.along.output) = static_cast<float>(sum);
+    }
+  }
+}
+
 void plan_axis(Planner& planner, View input, Kernel<AxisArgs> kernel, std::string name,
                const Axes& axes, const AxisArgs& args) {
   const TensorType& type = planner.node().type;
@@ -143,6 +157,10 @@ void plan_normalize(Planner& planner, const Normalize& op) {
   plan_axis(planner, planner.input(0), op.centre ? kernels.normalize : kernels.normalize_rms,
             op.centre ? "normalize" : "normalize_rms", axes,
             {.epsilon = static_cast<float>(op.epsilon)});
+}
+
+void plan_running_sum(Planner& planner, const Accumulate& op) {
+  plan_axis(planner, planner.input(0), running_sum, "running_sum", {op.axis}, {});
 }
 
 void plan_arg_best(Planner& planner, const TopK& op) {

@@ -2,45 +2,14 @@
 #include <utility>
 
 #include "backends/cpu/loop_nest.h"
-#include "backends/cpu/steps/integer_stages.h"
+#include "backends/cpu/steps/indices.h"
 #include "backends/cpu/steps/split.h"
 #include "backends/cpu/steps/steps.h"
-#include "ops/common.h"
 
 namespace ferrule::cpu {
 namespace {
 
 constexpr int64_t kTaskBytes = 64 << 10;
-/// Indices are read and checked this many at a time.
-constexpr int64_t kBlock = 256;
-using Block = std::array<int64_t, kBlock>;
-
-/// A list of indices, whose errors name the layer.
-class Indices {
- public:
-  Indices(Planner& planner, size_t input)
-      : view_(planner.dense_input(input)),
-        dtype_(planner.input_node(input).type.dtype()),
-        context_(planner.graph().describe(planner.node().layers.front())) {}
-
-  const View& view() const { return view_; }
-
-  /// Resolves `count` of them against `extent`: every `step`th, from number `first` on.
-  void read(const Workspace& workspace, int64_t first, int64_t step, int64_t count, int64_t extent,
-            Block& block) const {
-    widen(dtype_, view_.data(workspace) + first * view_.element_size, step * view_.element_size,
-          count, block.data());
-    with_context(context_, [&] {
-      for (int64_t& index : std::span(block).first(count)) index = resolve_index(index, extent);
-    });
-  }
-
- private:
-  View view_;
-  DType dtype_;
-  std::string context_;
-};
-
 /// Copies items of adjoining bytes. A tile's rows are the indices, and its columns another loop.
 class GatherStep final : public Step {
  public:
@@ -56,9 +25,9 @@ class GatherStep final : public Step {
 
   void run(int64_t task, const Workspace& workspace) const override {
     nest_.for_each_tile(task, [&](const Offsets& at, int64_t rows, int64_t columns) {
-      Block block;
-      for (int64_t first = 0; first < rows; first += kBlock) {
-        const int64_t count = std::min(kBlock, rows - first);
+      IndexBlock block;
+      for (int64_t first = 0; first < rows; first += kIndexBlock) {
+        const int64_t count = std::min(kIndexBlock, rows - first);
         indices_.read(workspace, at[kIndex] + first, 1, count, data_.shape[axis_], block);
         copy(std::span(block).first(count), columns, data_.data(workspace) + at[kData],
              output_.data(workspace) + at[kOutput] + first * output_.strides[axis_]);
@@ -83,7 +52,7 @@ class GatherStep final : public Step {
     const Loop columns = take_innermost(loops);
     const Loop rows{output_.shape[axis_], {output_.strides[axis_], 0, 1}};
     const int64_t items = ceil_div(kTaskBytes, item_);
-    return {std::move(loops), rows, columns, {items, items, std::min(items, kBlock)}};
+    return {std::move(loops), rows, columns, {items, items, std::min(items, kIndexBlock)}};
   }
 
   void copy(std::span<const int64_t> indices, int64_t columns, const std::byte* data,
@@ -131,10 +100,10 @@ class OffsetsStep final : public Step {
 
   void run(int64_t task, const Workspace& workspace) const override {
     const int64_t width = std::ssize(coordinates_);
-    Block block;
+    IndexBlock block;
     for (int64_t first = pieces_.begin(task), end = pieces_.begin(task + 1); first < end;
-         first += kBlock) {
-      const int64_t count = std::min(kBlock, end - first);
+         first += kIndexBlock) {
+      const int64_t count = std::min(kIndexBlock, end - first);
       int64_t* offsets = reinterpret_cast<int64_t*>(output_.data(workspace)) + first;
       std::ranges::copy(origins_.values<int64_t>().subspan(first, count), offsets);
       for (int64_t j = 0; j < width; ++j) {

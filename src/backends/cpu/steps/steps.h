@@ -26,11 +26,13 @@ void plan_chain(Planner& planner, const Chain& op);
 void plan_reduce(Planner& planner, const Reduce& op);
 void plan_softmax(Planner& planner, const Softmax& op);
 void plan_normalize(Planner& planner, const Normalize& op);
+void plan_running_sum(Planner& planner, const Accumulate& op);
 void plan_top_k(Planner& planner, const TopK& op);
 /// For the first best element alone.
 void plan_arg_best(Planner& planner, const TopK& op);
 void plan_resize(Planner& planner, const Resize& op);
 void plan_gather(Planner& planner, const Gather& op);
+void plan_scatter(Planner& planner);
 void plan_offsets(Planner& planner, const AxisOffsets& op);
 void plan_offsets(Planner& planner, const CoordinateOffsets& op);
 
