@@ -18,7 +18,7 @@ namespace {
 struct OffsetBytes {
   NodeId bytes = 0;
   std::optional<NodeId> zero_point;
-  std::vector<NodeId> moves;  ///< The last one first.
+  std::vector<NodeId> moves;
   std::vector<NodeId> nodes;
 };
 
@@ -34,7 +34,7 @@ std::optional<OffsetBytes> match_offset_bytes(const Patch& patch, NodeId id) {
   OffsetBytes match;
   for (; match.moves.size() < kMostMoves && (patch.as<Reshape>(id) || patch.as<Transpose>(id));
        id = patch[id].inputs[0]) {
-    match.moves.push_back(id);
+    match.moves.insert(match.moves.begin(), id);
   }
   match.nodes = match.moves;
   const auto before_cast = [&](NodeId value) {
@@ -138,9 +138,7 @@ Outcome quantize_plain_conv(Patch& patch) {
   const Quantization unit = Quantization::per_tensor(1, static_cast<int32_t>(fixed.value_or(0)));
   NodeId image = builder.add(Reinterpret{unit}, {match->bytes});
   image = builder.convert(image, native_twin(builder.type(image).element));
-  for (auto move = match->moves.rbegin(); move != match->moves.rend(); ++move) {
-    image = builder.add(patch[*move].op, {image});
-  }
+  for (const NodeId move : match->moves) image = builder.add(patch[move].op, {image});
   std::vector<NodeId> inputs{image, patch.input(1), patch.input(2)};
   const NodeId plain = builder.add(*conv, inputs, root.type.element);
   if (fixed) return plain;

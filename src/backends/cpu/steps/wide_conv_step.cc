@@ -44,6 +44,7 @@ class WideConvStep final : public Step {
 
   std::vector<View> inputs() const {
     std::vector<View> views;
+    views.reserve(image_.size() + 1);
     for (const ImageDigit& digit : image_) views.push_back(digit.planes);
     if (zero_point_) views.push_back(*zero_point_);
     return views;
@@ -88,6 +89,7 @@ class WideConvStep final : public Step {
 
   std::vector<ConvInput> present_image(const Window& window) const {
     std::vector<ConvInput> inputs;
+    inputs.reserve(image_.size());
     for (const ImageDigit& digit : image_) {
       inputs.emplace_back(kernels_, digit.planes, window, std::min(gemm_.tile, kernels_.lanes));
     }
