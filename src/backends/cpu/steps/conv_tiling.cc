@@ -29,7 +29,9 @@ ConvTiling::ConvTiling(const Planner& planner, const GemmKernel& gemm, const Con
   const int64_t cached = std::min(kInputBytes / input.bytes_per_pixel() - input.halo(),
                                   kOutputBytes * channels_per_plane / (gemm.panel * kWord));
   // Every run packs its halo again, so runs must be well longer than that.
-  const int64_t longest = std::max({cached, 2 * input.halo(), 2 * gemm.tile});
+  // It also reads all the weights again, which is worth some more of the cache to avoid.
+  const bool roomy = 3 * gemm.tile * input.bytes_per_pixel() <= 2 * kInputBytes;
+  const int64_t longest = std::max({cached, 2 * input.halo(), (roomy ? 3 : 2) * gemm.tile});
   const int64_t products =
       images_ * round_up(pixels, input.lanes()) * panels * gemm.panel * weights.panels[0].depth;
   const int64_t workers = useful_threads(products / planner.kernels().lanes, planner.threads());
