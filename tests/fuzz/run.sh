@@ -11,7 +11,7 @@ for format in onnx tflite; do
   folder=build/fuzz/$format
   mkdir -p "$folder/corpus"
   if [ ! -d "$folder/seeds" ]; then
-    "$PYTHON" -m pytest --quiet --basetemp "$folder/tests" tests/test_"$format"_!(node).py -k cpu
+    "$PYTHON" -m pytest --quiet --basetemp "$folder/tests" tests/test_"$format"_!(node).py
     mkdir "$folder/seeds"
     find "$folder/tests" -type f -name model -size -32k | while read -r model; do
       cp "$model" "$folder/seeds/$(sha1sum <"$model" | cut -c1-16)"

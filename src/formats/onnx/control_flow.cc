@@ -173,17 +173,77 @@ Tensor item_of(const Tensor& sequence, int64_t index) {
   return Tensor::borrow(type, sequence.bytes().subspan(index * type.bytes(), type.bytes()), {});
 }
 
+/// The extent of the first axis, which all of `sequences` must share.
+int64_t common_length(Tensors sequences) {
+  for (const Tensor& sequence : sequences) {
+    require(sequence.type().rank() > 0, "a sequence is a scalar");
+    require(sequence.shape()[0] == sequences[0].shape()[0], "its sequences have {} and {} items",
+            sequences[0].shape()[0], sequence.shape()[0]);
+  }
+  return sequences[0].shape()[0];
+}
+
+/// Runs a Scan's body over sequences that go forward along their first axes.
+struct Scanner {
+  Callee callee;
+  size_t carried;
+  size_t varying;
+  Stacks empty;
+
+  std::vector<Tensor> operator()(Tensors inputs, Caller& caller) const {
+    const int64_t length = common_length(inputs.subspan(carried, varying - carried));
+    caller.iterate(length);
+    std::vector<Tensor> arguments(inputs.begin(), inputs.end());
+    Stacks stacks = empty;
+    for (int64_t step = 0; step < length; ++step) {
+      for (size_t i = carried; i < varying; ++i) arguments[i] = item_of(inputs[i], step);
+      const std::vector<Tensor> given = callee(caller, arguments);
+      std::copy_n(given.begin(), carried, arguments.begin());
+      stacks.push(given);
+    }
+    arguments.resize(carried);
+    stacks.append_to(arguments);
+    return arguments;
+  }
+};
+
+/// In opset 8, a list of lengths comes first, and everything else has an axis of the batch in
+/// front.
+Results scan_batch(Translation& t, const Subgraph& body, const Scanner& scanner) {
+  if (t.has(0)) refuse("a list of lengths");
+  Operands::List operands = loop_operands(t, 1, scanner.varying + 1);
+  operands.erase(operands.begin());
+  const auto work = [scanner, empty = Stacks(body.proto->outputs)](Tensors inputs, Caller& caller) {
+    const int64_t batch = common_length(inputs.first(scanner.varying));
+    caller.iterate(batch);
+    std::vector<Tensor> arguments(inputs.begin(), inputs.end());
+    Stacks stacks = empty;
+    for (int64_t item = 0; item < batch; ++item) {
+      for (size_t i = 0; i < scanner.varying; ++i) arguments[i] = item_of(inputs[i], item);
+      stacks.push(scanner(arguments, caller));
+    }
+    arguments.clear();
+    stacks.append_to(arguments);
+    return arguments;
+  };
+  return Operands(t.assembler(), std::move(operands)).interlude("loop", work);
+}
+
 // The node takes (carried..., sequences...) and gives (carried..., stacked...). Its body takes and
 // gives the same, with one item of each sequence and stack.
 Results scan(const NodeProto& node, Translation& t, const Subgraphs& subgraphs) {
-  if (t.opset() < 9) fail(Fault::kUnsupported, "needs opset 9 or later");
   const Subgraph& body = subgraph(subgraphs, "body");
-  const size_t varying = node.inputs.size();
+  const bool batched = t.opset() < 9;
+  const size_t varying = node.inputs.size() - (batched && !node.inputs.empty() ? 1 : 0);
   const auto sequences = static_cast<size_t>(t.int_attribute("num_scan_inputs"));
   const size_t carried = varying - sequences;
   require(sequences > 0 && sequences <= varying && carried <= t.output_count() &&
               body.block->results.size() == t.output_count(),
           "its inputs and outputs do not match its body's");
+  const Scanner scanner{loop_body(node, t, body, varying), carried, varying,
+                        Stacks(std::span(body.proto->outputs).subspan(carried))};
+  if (batched) return scan_batch(t, body, scanner);
+
   const ScanOrder input_order(t, "scan_input_", sequences);
   const ScanOrder output_order(t, "scan_output_", t.output_count() - carried);
 
@@ -193,29 +253,7 @@ Results scan(const NodeProto& node, Translation& t, const Subgraphs& subgraphs) 
     operands[i] = input_order.to_forward(i - carried, plain.node(i));
   }
   const Operands forward(t.assembler(), std::move(operands));
-  const int64_t length = forward.shape(carried)[0];
-  for (size_t i = carried; i < varying; ++i) {
-    require(forward.shape(i)[0] == length, "its sequences have {} and {} items", length,
-            forward.shape(i)[0]);
-  }
-
-  Results results =
-      forward.interlude("loop", [=, callee = loop_body(node, t, body, varying),
-                                 empty = Stacks(std::span(body.proto->outputs).subspan(carried))](
-                                    Tensors inputs, Caller& caller) {
-        caller.iterate(length);
-        std::vector<Tensor> arguments(inputs.begin(), inputs.end());
-        Stacks stacks = empty;
-        for (int64_t step = 0; step < length; ++step) {
-          for (size_t i = carried; i < varying; ++i) arguments[i] = item_of(inputs[i], step);
-          const std::vector<Tensor> given = callee(caller, arguments);
-          std::copy_n(given.begin(), carried, arguments.begin());
-          stacks.push(given);
-        }
-        arguments.resize(carried);
-        stacks.append_to(arguments);
-        return arguments;
-      });
+  Results results = forward.interlude("loop", scanner);
   for (size_t i = carried; i < results.size(); ++i) {
     results[i] = output_order.from_forward(i - carried, results[i]);
   }
@@ -228,7 +266,7 @@ const std::map<std::string_view, ControlFlow>& control_flow_mappings() {
   static const std::map<std::string_view, ControlFlow> kAll{
       {"If", if_op},
       {"Loop", loop},
-      {"Scan", {scan, "From opset 9"}},
+      {"Scan", {scan, "In opset 8, without `sequence_lens` or `directions`"}},
   };
   return kAll;
 }
