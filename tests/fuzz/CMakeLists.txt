@@ -11,7 +11,9 @@ if(FERRULE_FUZZ)
   # The mutator's own branches are no coverage.
   target_compile_options(fuzzing PRIVATE -fno-sanitize=fuzzer-no-link)
   add_executable(model_fuzzer)
-  target_link_libraries(model_fuzzer PRIVATE fuzzing)
+  # Under the sanitizers of Clang, Highway checks its arguments, and needs its library to say so.
+  find_package(hwy CONFIG REQUIRED)
+  target_link_libraries(model_fuzzer PRIVATE fuzzing hwy::hwy)
   target_link_options(model_fuzzer PRIVATE -fsanitize=fuzzer
                       LINKER:--wrap=posix_memalign,--wrap=_Znwm)
 endif()
