@@ -18,7 +18,7 @@ for format in onnx tflite; do
     done
     rm -r "$folder/tests"
   fi
-  build/fuzz/bin/model_fuzzer -max_total_time="$seconds" -max_len=32768 -timeout=25 \
+  build/fuzz/bin/model_fuzzer -max_total_time="$seconds" -max_len=32768 -timeout=25 -entropic=0 \
     -artifact_prefix="$folder/" "$folder/corpus" "$folder/seeds" 2>"$folder/log" &
   pids+=($!)
 done
