@@ -189,6 +189,7 @@ void define_session(py::module_& module) {
       .def("profile", profile)
       .def("prepare", prepare)
       .def("reset_state", &Session::reset_state, py::call_guard<GilRelease>())
+      .def("copy_state", &Session::copy_state, py::call_guard<GilRelease>())
       .def("outputs",
            [](const Session& session) {
              return to_python(*without_gil([&] { return session.outputs(); }));

@@ -77,7 +77,9 @@ def test_a_flipped_bit_gives_a_result_or_one_line(ferrule, tmp_path, kind):
 def test_all_unsupported_onnx_operators_are_listed_at_once(ferrule, tmp_path):
     op = onnx_models.op
     x = op("Relu", onnx_models.given(f32([1])))
-    model, inputs = onnx_models.build(op("vendor:Magic", op("SequenceLength", op("SequenceLength", x))))
+    model, inputs = onnx_models.build(
+        op("vendor:Magic", op("SequenceLength", op("SequenceLength", x)))
+    )
     assert refusal(ferrule, tmp_path, model.SerializeToString(), inputs).endswith(
         "unsupported operators: SequenceLength (layer 1 'SequenceLength1'), "
         "vendor:Magic (layer 3 'Magic3')"

@@ -125,6 +125,40 @@ MODELS = {
                 u = Add(p, x)
             }>
         }""",
+    "a loop that breaks out of an endless count": """
+        g (float[3,4] x) => (float[3,4] y) <int64 n = {9223372036854775807}, int64 last = {3}> {
+            y = Loop(n, , x) <body = b (int64 i, bool c, float[3,4] v) => (bool d, float[3,4] u) {
+                d = Less(i, last)
+                u = Add(v, x)
+            }>
+        }""",
+    "a stack of no iterations and undeclared extents": """
+        g (float[3,4] x) => (float[?,?,?] z) <int64 n = {0}, bool go = {1}> {
+            z = Loop(n, go) <body = b (int64 i, bool c) => (bool d, float[?,?] w) {
+                d = Identity(c)
+                w = Transpose(x)
+            }>
+        }""",
+    "float16 that is carried and stacked, with a counter of one axis": """
+        g (float[3,4] x) => (float16[3,4] y, float16[?,3,4] z, int64[?,1] k) <int64[1] n = {2}> {
+            h = Cast<to = 10>(x)
+            y, z, k = Loop(n, , h) <body = b (int64[1] i, bool c, float16[3,4] v)
+                                      => (bool d, float16[3,4] u, float16[3,4] w, int64[1] j) {
+                d = Identity(c)
+                u = Neg(v)
+                w = Identity(v)
+                j = Identity(i)
+            }>
+        }""",
+    "quantized values of which none is selected": """
+        g (float[3,4] x) => (float[?,4] y) <float s = {0.25}, int8 z = {1}, bool[3] no = {0, 0, 0}> {
+            q = QuantizeLinear(x, s, z)
+            picked = Compress<axis = 0>(q, no)
+            turned = Identity(picked)
+            none = Concat<axis = 0>(picked, turned)
+            y = DequantizeLinear(none, s, z)
+        }""",
+    "an input of no declared rank": "g (float[] x) => (float[?,?] y) { y = Transpose(x) }",
     "functions": """
         g (float[3,4] x) => (float[3,4] y, float[3,4] z) {
             h = local.Twice<slope = 0.5>(x)
@@ -151,6 +185,16 @@ def test_matches_onnx_runtime(ferrule, tmp_path, name, backend):
     for x in X, -X:
         expected = run_onnx_runtime(model, {"x": x})
         assert_agrees(ferrule, tmp_path, model.SerializeToString(), {"x": x}, backend, expected)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_an_open_extent_may_be_zero(ferrule, tmp_path, backend):
+    model = parse(
+        "g (float[n,4] past, float[3,4] x) => (float[?,4] y) { y = Concat<axis = 0>(past, x) }"
+    )
+    assert_agrees(
+        ferrule, tmp_path, model.SerializeToString(), {"past": X[:0], "x": X}, backend, {"y": X}
+    )
 
 
 def test_a_profile_has_each_layer_of_every_subgraph_once(ferrule, tmp_path):

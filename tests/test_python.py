@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 import tflite_models as tflite
 from onnx_models import build, given, op, run_onnx_runtime
-from test_tflite_structure import accumulator
+from test_tflite_structure import accumulator, assign, initialize, read
 
 pytestmark = pytest.mark.installed
 
@@ -176,6 +176,37 @@ def test_a_signature_chooses_the_entry_point(package):
     assert package.Session(model).run(in0=x)[0].tolist() == [2, 3]
     with pytest.raises(package.ArgumentError, match="SIN"):
         package.Model(content, signature="SIN")
+
+
+def test_signatures_name_their_ports_and_open_beside_unsupported_ones(package):
+    x = tflite.given(np.float32([-2, 3]))
+    y = tflite.op("NEG", x)
+    train = tflite.Graph([tflite.op("Magic", tflite.given(x.array))], signature="train")
+    content = tflite.serialize(tflite.build(train, tflite.Graph([y, y, x], signature="infer"))[0])
+    model = package.Model(content, signature="infer")
+    assert (model.inputs[0].name, model.output_names) == ("in0", ("out0", "out1", "out2"))
+    with pytest.raises(package.UnsupportedError, match="Magic"):
+        package.Session(content)
+
+
+def test_state_passes_between_signatures_as_in_litert(package):
+    def scalar(value):
+        return np.float32([value])
+
+    assignment = assign(tflite.handle("v"), x := tflite.given(scalar(0)))
+    total = tflite.op("ADD", tflite.given(scalar(0)), read(tflite.handle("v")))
+    start = initialize(v=scalar(0))
+    setter = tflite.Graph([x], effects=(start, assignment), signature="set")
+    getter = tflite.Graph([total], effects=(start,), signature="get")
+    content = tflite.serialize(tflite.build(setter, getter)[0])
+    first, second = (package.Session(package.Model(content, signature=s)) for s in ("set", "get"))
+    first.run(scalar(5))
+    assert second.run(scalar(1))[0] == 1
+    second.copy_state(first)
+
+    peer = tflite.Interpreter(model_content=content)
+    peer.get_signature_runner("set")(in0=scalar(5))
+    assert second.run(scalar(1))[0] == peer.get_signature_runner("get")(in0=scalar(1))["out0"] == 6
 
 
 def test_ports_give_their_quantization(package):

@@ -101,6 +101,12 @@ def test_matches_litert(ferrule, tmp_path, name, backend):
     assert_agrees(ferrule, tmp_path, serialize(model), inputs, backend, run_litert(model, inputs))
 
 
+def test_a_batch_of_one_can_be_resized(ferrule, tmp_path):
+    model, inputs = build(op("NEG", given(X[:1])))
+    (name,), (output,) = inputs, run_litert(model, inputs)
+    assert_agrees(ferrule, tmp_path, serialize(model), {name: X}, "cpu", {output: -X})
+
+
 def test_a_variable_must_have_a_value(ferrule, tmp_path):
     model, inputs = build(op("ADD", given(X), read(handle("v"))))
     assert "the variable has no value yet" in refusal(ferrule, tmp_path, serialize(model), inputs)

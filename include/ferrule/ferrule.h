@@ -198,6 +198,11 @@ FERRULE_API ferrule_status ferrule_session_run(ferrule_session* session,
 /* Returns a stateful model's variables to their first values. */
 FERRULE_API ferrule_status ferrule_session_reset_state(ferrule_session* session);
 
+/* Gives `session` the present values of the variables that it has in common with `source`, such as
+ * a session of another signature of the same file. Each session has variables of its own. */
+FERRULE_API ferrule_status ferrule_session_copy_state(ferrule_session* session,
+                                                      ferrule_session* source);
+
 FERRULE_API void ferrule_session_free(ferrule_session* session);
 
 /* Placement ------------------------------------------------------------------------------------*/

@@ -205,6 +205,9 @@ class Session {
   std::vector<Tensor> run(const Tensor& input) const { return run({&input, 1}); }
 
   void reset_state() const { detail::check(ferrule_session_reset_state(get())); }
+  void copy_state(const Session& source) const {
+    detail::check(ferrule_session_copy_state(get(), source.get()));
+  }
 
   Ports outputs() const {
     return detail::create<const ferrule_ports>(ferrule_session_outputs, get());

@@ -119,6 +119,10 @@ class Session:
         """Returns a stateful model's variables to their first values."""
         self._native.reset_state()
 
+    def copy_state(self, source: Session) -> None:
+        """Takes the variables that `source` has too, as from another signature of the same file."""
+        self._native.copy_state(source._native)
+
     @property
     def inputs(self) -> tuple[Port, ...]:
         """The inputs, as the file declares them."""

@@ -25,6 +25,16 @@ std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
   return pointers;
 }
 
+/// Null if the model cannot run, but one of its other signatures might.
+std::shared_ptr<Program> program_of(const std::shared_ptr<const Model>& model) {
+  try {
+    return std::make_shared<Program>(model);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kUnsupported || model->signatures().size() <= 1) throw;
+    return nullptr;
+  }
+}
+
 template <class Load>
 ferrule_model* load_as(const std::string& name, Load load) {
   return with_context(name, [&] { return new ferrule_model(load(), name); });
@@ -41,7 +51,8 @@ Blob copy_of(const void* data, size_t bytes) {
 
 ferrule_model::ferrule_model(const std::shared_ptr<const Model>& model, std::string source)
     : name(std::move(source)),
-      program(std::make_shared<Program>(model)),
+      file(model),
+      program(program_of(model)),
       format(model->format()),
       inputs(declared_inputs(*model)),
       outputs(model->output_names()),
@@ -70,7 +81,7 @@ ferrule_status ferrule_model_with_signature(const ferrule_model* model, const ch
                                             ferrule_model** result) {
   return create(result, [&] {
     return load_as(non_null(model, "model")->name,
-                   [&] { return model->program->model().with_signature(non_null(name, "name")); });
+                   [&] { return model->file->with_signature(non_null(name, "name")); });
   });
 }
 

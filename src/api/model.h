@@ -11,7 +11,8 @@ struct ferrule_model {
   ferrule_model(const std::shared_ptr<const ferrule::Model>& model, std::string source);
 
   std::string name;  ///< What errors and reports call it.
-  std::shared_ptr<ferrule::Program> program;
+  std::shared_ptr<const ferrule::Model> file;
+  std::shared_ptr<ferrule::Program> program;  ///< Null if only other signatures can run.
 
   ferrule_model_info info;
   std::string format;

@@ -46,7 +46,7 @@ struct ferrule_session {
   ferrule_session(const ferrule_model& model, const SessionOptions& options)
       : name_(model.name),
         output_names_(model.outputs),
-        session_(model.program, options),
+        session_(model.program ? model.program : std::make_shared<Program>(model.file), options),
         inputs_(specs().size()),
         outputs_(output_names_.size()),
         output_types_(output_names_.size()),
@@ -84,7 +84,7 @@ struct ferrule_session {
     }
   }
 
-  void reset_state() { session_.reset_state(); }
+  Session& engine() { return session_; }
 
   const Signature& signature() {
     require_shapes();
@@ -207,7 +207,15 @@ ferrule_status ferrule_session_run(ferrule_session* session, const ferrule_tenso
 }
 
 ferrule_status ferrule_session_reset_state(ferrule_session* session) {
-  return call([&] { in_turn(session, [&] { session->reset_state(); }); });
+  return call([&] { in_turn(session, [&] { session->engine().reset_state(); }); });
+}
+
+ferrule_status ferrule_session_copy_state(ferrule_session* session, ferrule_session* source) {
+  return call([&] {
+    const auto state =
+        in_turn(non_null(source, "source"), [&] { return source->engine().state(); });
+    in_turn(session, [&] { session->engine().set_state(state); });
+  });
 }
 
 ferrule_status ferrule_session_placement(ferrule_session* session,

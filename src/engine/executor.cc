@@ -44,13 +44,13 @@ Executor::Executor(Program& program, const Backend& backend, ThreadPool& pool, b
       target_{std::string(backend.name()), std::string(backend.device_detail()), pool.threads(),
               lock_memory},
       max_iterations_(max_iterations),
-      largest_bytes_(static_cast<int64_t>(program.model().file().size)) {}
+      largest_bytes_(program.model().stored_bytes()) {}
 
 const CompiledSegment& Executor::prepare(Types types) {
   const std::shared_ptr<const Routine>& routine = program_.entry().routine;
   auto slot = find(routine.get(), [&](const auto& segment) { return segment.takes(types, {}); });
   if (!slot) slot = add(routine, types, {});
-  slot->last_run = ++run_;
+  placed_run_ = slot->last_run = ++run_;
   slot->executions = 1;
   return *slot->segment;
 }
@@ -127,6 +127,7 @@ std::span<double> Executor::begin_execution(Slot& slot) {
     if (timed_) slot.ms.emplace_back(slot.segment->plan.steps().size() + 1);
   }
   ++slot.executions;
+  placed_run_ = run_;
   return timed_ ? std::span(slot.ms.back()) : std::span<double>{};
 }
 
@@ -165,9 +166,14 @@ std::vector<Tensor> Executor::run_interlude(const CompiledSegment& segment, Tens
 
 template <class Takes>
 std::shared_ptr<Executor::Slot> Executor::find(const Routine* routine, Takes takes) {
-  for (auto [entry, end] = index_.equal_range(routine); entry != end; ++entry) {
-    if (!takes(*(*entry->second)->segment)) continue;
-    slots_.splice(slots_.begin(), slots_, entry->second);
+  const auto found = variants_.find(routine);
+  if (found == variants_.end()) return nullptr;
+  auto& [slots, last_found] = found->second;
+  for (size_t i = 0; i < slots.size(); ++i) {
+    const size_t index = (last_found + i) % slots.size();
+    if (!takes(*(*slots[index])->segment)) continue;
+    last_found = index;
+    slots_.splice(slots_.begin(), slots_, slots[index]);
     return slots_.front();
   }
   return nullptr;
@@ -182,15 +188,15 @@ std::shared_ptr<Executor::Slot> Executor::add(const std::shared_ptr<const Routin
       if (slot->last_run < run_ - 1) slot->spare_outputs.clear();
     }
   }
-  for (auto [entry, end] = index_.equal_range(routine.get()); entry != end; ++entry) {
-    (*entry->second)->spare_outputs.clear();
+  if (const auto found = variants_.find(routine.get()); found != variants_.end()) {
+    for (const Slots::iterator& slot : found->second.slots) (*slot)->spare_outputs.clear();
   }
   Slots fresh{std::make_shared<Slot>(program_.segment(routine, types, values, backend_, target_))};
   const CompiledSegment& segment = *fresh.front()->segment;
   const LockedAllocations locked(target_.lock_memory);
   segment.plan.reserve(memory_);
 
-  index_.emplace(routine.get(), fresh.begin());
+  variants_[routine.get()].slots.push_back(fresh.begin());
   slots_.splice(slots_.begin(), fresh);
   held_bytes_ += bytes_of(segment);
   largest_bytes_ = std::max(largest_bytes_, bytes_of(segment));
@@ -201,12 +207,16 @@ std::shared_ptr<Executor::Slot> Executor::add(const std::shared_ptr<const Routin
 void Executor::evict() {
   constexpr int64_t kLargePlans = 4;
   constexpr int64_t kBytesForSmallPlans = int64_t{8} << 20;
-  while (held_bytes_ > kLargePlans * largest_bytes_ + kBytesForSmallPlans) {
+  constexpr int64_t kBytesForLongRuns = int64_t{64} << 20;
+  const int64_t budget = kLargePlans * largest_bytes_ + kBytesForSmallPlans;
+  while (held_bytes_ > budget) {
     const auto oldest = std::prev(slots_.end());
+    // A run walks its plans in a cycle, so dropping one that it uses would cost them all.
+    if ((*oldest)->last_run >= run_ - 1 && held_bytes_ <= budget + kBytesForLongRuns) return;
     const CompiledSegment& segment = *(*oldest)->segment;
-    const auto [first, end] = index_.equal_range(segment.routine.get());
-    index_.erase(
-        std::find_if(first, end, [&](const auto& entry) { return entry.second == oldest; }));
+    std::vector<Slots::iterator>& siblings = variants_.at(segment.routine.get()).slots;
+    std::erase(siblings, oldest);
+    if (siblings.empty()) variants_.erase(segment.routine.get());
     held_bytes_ -= bytes_of(segment);
     slots_.pop_back();
   }
@@ -222,7 +232,7 @@ Placement Executor::placement() const {
   std::vector<StepInfo> steps;
   std::vector<double> step_ms;
   for (const std::shared_ptr<Slot>& slot : slots_) {
-    if (slot->last_run != run_) continue;
+    if (slot->last_run != placed_run_) continue;
     const CompiledSegment& segment = *slot->segment;
     for (const Layer& layer : segment.layers)
       layers[layer.index].macs += layer.macs * slot->executions;

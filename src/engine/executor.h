@@ -43,6 +43,13 @@ class Executor final : private Caller {
   };
   using Slots = std::list<std::shared_ptr<Slot>>;
 
+  /// The slots of one routine, oldest first. Loops go round them in that order, so a search starts
+  /// where the last one ended.
+  struct Variants {
+    std::vector<Slots::iterator> slots;
+    size_t last_found = 0;
+  };
+
   std::vector<Tensor> call(const std::shared_ptr<const Routine>& routine,
                            Tensors arguments) override;
   void iterate(int64_t count) override;
@@ -66,7 +73,7 @@ class Executor final : private Caller {
   int64_t max_iterations_;
 
   Slots slots_;  ///< The most recently used first.
-  std::unordered_multimap<const Routine*, Slots::iterator> index_;
+  std::unordered_map<const Routine*, Variants> variants_;
   int64_t held_bytes_ = 0;
   int64_t largest_bytes_ = 0;
   PlanMemory memory_;
@@ -75,6 +82,7 @@ class Executor final : private Caller {
   std::optional<ThreadPool::Burst> burst_;
   int64_t run_ = 0;
   int64_t last_cleared_ = 0;
+  int64_t placed_run_ = 0;  ///< The last that got as far as a plan.
   int64_t iterations_ = 0;
   bool timed_ = false;
   double called_ms_ = 0;  ///< Spent in calls, by the interlude that is running.

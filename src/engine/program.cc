@@ -8,13 +8,6 @@
 namespace ferrule {
 namespace {
 
-std::vector<TensorType> types_of(const Graph& graph, const std::vector<Port>& ports) {
-  std::vector<TensorType> types;
-  types.reserve(ports.size());
-  for (const Port& port : ports) types.push_back(graph[port.node].type);
-  return types;
-}
-
 CompiledSegment compile(const std::shared_ptr<const Routine>& routine, Types types, Tensors values,
                         const Backend& backend, const Target& target) {
   const LockedAllocations locked(target.lock_memory);
@@ -30,7 +23,7 @@ CompiledSegment compile(const std::shared_ptr<const Routine>& routine, Types typ
     constant_bytes += copy.type().bytes();
   }
   for (const Node& node : graph.nodes) constant_bytes += node.constant ? node.type.bytes() : 0;
-  std::vector<TensorType> output_types = types_of(graph, graph.outputs);
+  std::vector<TensorType> output_types = segment.output_types();
   std::vector<Layer> layers = graph.layers;
   return {routine,
           target,

@@ -41,7 +41,7 @@ std::vector<Shape> resolve_shapes(const Model& model, const std::map<std::string
     const auto found = given.find(spec.name);
     Shape& shape = shapes.emplace_back(found != given.end() ? found->second : spec.shape);
     if (found == given.end()) {
-      if (!shape.empty() && shape[0] == kUnbound) shape[0] = 1;
+      if (!shape.empty() && shape[0] == kUnbound && !spec.any_rank) shape[0] = 1;
       if (std::ranges::count(shape, kUnbound) > 0) {
         fail(Fault::kArgument, "input '{}' is {}, with extents unbound: give its shape", spec.name,
              declared_to_string(spec.shape));
@@ -143,6 +143,21 @@ Tensors Session::run(Tensors inputs, Tensors outputs) {
 }
 
 void Session::reset_state() { state_ = program_->entry().initial_state; }
+
+std::map<std::string, Tensor> Session::state() const {
+  std::map<std::string, Tensor> variables;
+  for (size_t i = 0; i < state_.size(); ++i) {
+    variables[program_->entry().state_names[i]] = state_[i];
+  }
+  return variables;
+}
+
+void Session::set_state(const std::map<std::string, Tensor>& variables) {
+  for (size_t i = 0; i < state_.size(); ++i) {
+    const auto found = variables.find(program_->entry().state_names[i]);
+    if (found != variables.end()) state_[i] = found->second;
+  }
+}
 
 Placement Session::profile(Tensors inputs, int runs) {
   if (runs <= 0) fail(Fault::kArgument, "a profile needs at least one run");

@@ -67,6 +67,10 @@ class Session {
   /// Whether the model has variables, which carry over from each run to the next.
   bool stateful() const { return !state_.empty(); }
   void reset_state();
+  /// The variables by name. Later runs do not change these tensors.
+  std::map<std::string, Tensor> state() const;
+  /// Takes the variables that this session has too, as from another signature of the same file.
+  void set_state(const std::map<std::string, Tensor>& variables);
 
   /// Runs `runs` times from the present state, which it leaves, with every step timed. Gives each
   /// layer its median.

@@ -167,6 +167,10 @@ class Specializer {
         next.constants[value] = source.constant;
       }
     }
+    // Each is handed through every segment until its last use.
+    constexpr size_t kMaxLiveTensors = 2048;
+    require(next.arguments.size() + next.constants.size() <= kMaxLiveTensors,
+            "over {} tensors are alive across a layer that depends on data", kMaxLiveTensors);
     next.arguments.insert(next.arguments.end(), given.begin(), given.end());
     sequel.rest = std::make_shared<BlockRoutine>(script_, std::move(next));
   }

@@ -37,6 +37,15 @@ std::vector<Tensor> Callee::operator()(Caller& caller, Tensors arguments) const 
   return caller.call(routine_, passed);
 }
 
+std::optional<std::vector<TensorType>> Callee::result_types(Tensors arguments) const {
+  std::vector<TensorType> types;
+  types.reserve(passed_.size());
+  for (const size_t index : passed_) types.push_back(arguments[index].type());
+  const Segment segment = routine_->specialize(types, {});
+  if (segment.sequel) return {};
+  return segment.output_types();
+}
+
 std::vector<Tensor> constants_from(const Operands& operands, size_t first) {
   std::vector<Tensor> constants;
   for (size_t i = first; i < operands.input_count(); ++i) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "formats/block.h"
@@ -18,6 +19,9 @@ class Callee {
 
   /// Takes all the arguments, the fixed ones too.
   std::vector<Tensor> operator()(Caller& caller, Tensors arguments) const;
+
+  /// What a call would give, unless that depends on data.
+  std::optional<std::vector<TensorType>> result_types(Tensors arguments) const;
 
  private:
   std::shared_ptr<const Routine> routine_;

@@ -32,10 +32,11 @@ std::shared_ptr<const Model> Model::with_signature(std::string_view name) const 
 }
 
 void require_fit(const InputSpec& spec, const Shape& shape) {
-  const auto fits = [](int64_t declared, int64_t given) {
-    return declared == kUnbound ? given > 0 : given == declared;
-  };
-  if (std::ranges::equal(spec.shape, shape, fits)) return;
+  bool fits = shape.size() == spec.shape.size();
+  for (size_t axis = spec.any_batch ? 1 : 0; fits && axis < shape.size(); ++axis) {
+    fits = spec.shape[axis] == kUnbound || spec.shape[axis] == shape[axis];
+  }
+  if (fits || spec.any_rank) return;
   fail(Fault::kArgument, "input '{}': has the shape {}, but the model takes {}", spec.name,
        to_string(shape), declared_to_string(spec.shape));
 }

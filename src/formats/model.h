@@ -30,15 +30,20 @@ struct InputSpec {
   std::string name;
   Element element;
   Shape shape;  ///< kUnbound where the file leaves the extent open.
+  /// The file gives no shape, and `shape` is one open extent.
+  bool any_rank = false;
+  /// The first extent is only a default. TFLite files rarely leave it open, and users resize it.
+  bool any_batch = false;
 };
 
-/// Throws unless `shape` has the input's declared extents, and a positive one where it is open.
+/// Throws unless `shape` has the input's declared extents.
 void require_fit(const InputSpec& spec, const Shape& shape);
 
 struct Entry {
   /// Takes the inputs and then the state; gives the outputs and then the next state.
   std::shared_ptr<const Routine> routine;
   std::vector<Tensor> initial_state;
+  std::vector<std::string> state_names;  ///< The same through every signature.
 };
 
 /// A parsed model file, from which graphs are built for given input shapes. Immutable.
@@ -69,6 +74,8 @@ class Model {
 
   /// Other files that its weights were read from.
   virtual std::vector<std::filesystem::path> data_files() const { return {}; }
+  /// In all its files.
+  virtual int64_t stored_bytes() const { return static_cast<int64_t>(file().size); }
 
   /// The model, ready to be specialized. It must not outlive this. Throws one Error for all the
   /// operators that are not supported.

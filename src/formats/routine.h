@@ -66,6 +66,13 @@ struct Segment {
   /// The arguments whose values it holds for, and not just their types.
   std::vector<size_t> consulted;
   std::optional<Sequel> sequel;
+
+  std::vector<TensorType> output_types() const {
+    std::vector<TensorType> types;
+    types.reserve(graph.outputs.size());
+    for (const Port& port : graph.outputs) types.push_back(graph[port.node].type);
+    return types;
+  }
 };
 
 /// A model, a subgraph of one, or what is left of either. Immutable.

@@ -28,7 +28,7 @@ Tensor floats(const std::vector<double>& values) {
 class ChainModel final : public Model {
  public:
   explicit ChainModel(const std::vector<Translate>& steps, std::vector<Tensor> state = {})
-      : state_(std::move(state)) {
+      : builds(steps.size()), state_(std::move(state)) {
     for (size_t i = 0; i <= state_.size(); ++i) block_->parameters.push_back(block_->add_value(""));
     ValueId last = 0;
     for (const Translate& step : steps) {
@@ -55,7 +55,7 @@ class ChainModel final : public Model {
   const Blob& file() const override { return file_; }
   Entry entry() const override { return {make_routine(block_), state_}; }
 
-  std::array<int, 3> builds{};
+  std::vector<int> builds;
 
  private:
   std::shared_ptr<Block> block_ = std::make_shared<Block>();
@@ -115,6 +115,22 @@ TEST(Session, ANewValueRebuildsOnlyTheLayerThatAsksForIt) {
   EXPECT_THAT(run(session, {2, 5, 7}), ElementsAre(7));
   EXPECT_THAT(run(session, {1, 5, 7}), ElementsAre(5));
   EXPECT_THAT(model->builds, ElementsAre(1, 2, 1));
+}
+
+TEST(Session, KeepsAllThePlansOfALongRun) {
+  const auto model = std::make_shared<ChainModel>(std::vector<Translate>(1000, pick));
+  Session session(model, {.threads = 1});
+  for (int i = 0; i < 2; ++i) EXPECT_THAT(run(session, {0}), ElementsAre(0));
+  EXPECT_THAT(model->builds, testing::Each(1));
+}
+
+TEST(Session, AFailureToCompileLeavesThePlacement) {
+  Session session(std::make_shared<ChainModel>(std::vector<Translate>{add_state},
+                                               std::vector{floats({10, 20})}),
+                  {.threads = 1});
+  run(session, {1, 2});
+  EXPECT_THROW(run(session, {1, 2, 3}), Error);
+  EXPECT_EQ(session.placement().layers[0].state, LayerState::kRan);
 }
 
 TEST(Session, AResultThatIsHeldSurvivesAndCanBeFedBack) {

@@ -44,11 +44,24 @@ class Stacks {
     for (size_t i = 0; i < outputs.size(); ++i) {
       // These count only if there is no iteration.
       TensorType& item = stacks_[i].item;
-      if (outputs[i].data_type != 0) item.element = {dtype_of(outputs[i].data_type)};
+      if (outputs[i].data_type != 0) item.element = computed_as({dtype_of(outputs[i].data_type)});
       item.shape = outputs[i].shape.value_or(Shape{});
+      declared_ = declared_ && outputs[i].data_type != 0 && outputs[i].shape &&
+                  std::ranges::count(item.shape, kUnbound) == 0;
       std::ranges::replace(item.shape, kUnbound, 0);
     }
   }
+
+  /// Takes the types of the items from the last of `results`, in case there is no iteration.
+  void expect(Types results) {
+    for (auto type = results.end() - std::ssize(stacks_); Stack & stack : stacks_) {
+      stack.item = {{type->dtype()}, type->shape};
+      ++type;
+    }
+  }
+
+  /// Whether the body should be asked for types, as it has not run and declares too little.
+  bool lack_types() const { return count_ == 0 && !declared_; }
 
   /// Takes the last of an iteration's `results`.
   void push(Tensors results) {
@@ -79,6 +92,7 @@ class Stacks {
   };
   std::vector<Stack> stacks_;
   int64_t count_ = 0;
+  bool declared_ = true;
 };
 
 Results if_op(const NodeProto& node, Translation& t, const Subgraphs& subgraphs) {
@@ -98,29 +112,54 @@ int64_t trip_count(const Tensor& limit) {
   return std::max<int64_t>(limit.integers().front(), 0);
 }
 
+/// Whether a Loop's body only hands its condition on.
+bool never_breaks(const GraphProto& body) {
+  const std::string_view given = body.inputs[1].name;
+  const std::string_view result = body.outputs.front().name;
+  return given == result || std::ranges::any_of(body.nodes, [&](const NodeProto& node) {
+           return node.op == "Identity" && node.inputs == std::vector{given} &&
+                  node.outputs == std::vector{result};
+         });
+}
+
+/// A scalar, unless the body declares a list of one.
+Shape single_shape(const ValueInfoProto& input) {
+  return input.shape && input.shape->size() == 1 ? Shape{1} : Shape{};
+}
+
 // The node takes (trip count, condition, carried...) and gives (carried..., stacked...). Its body
 // takes (iteration, condition, carried...) and gives (condition, carried..., items...).
 Results loop(const NodeProto& node, Translation& t, const Subgraphs& subgraphs) {
   const Subgraph& body = subgraph(subgraphs, "body");
   const size_t varying = node.inputs.size();
-  require(varying >= 2 && body.block->results.size() == t.output_count() + 1 &&
-              t.output_count() + 2 >= varying,
+  require(varying >= 2 && body.proto->inputs.size() >= 2 &&
+              body.block->results.size() == t.output_count() + 1 && t.output_count() + 2 >= varying,
           "its inputs and outputs do not match its body's");
-  const auto work = [callee = loop_body(node, t, body, varying), varying,
+  const auto work = [callee = loop_body(node, t, body, varying), varying, &proto = *body.proto,
+                     counted = never_breaks(*body.proto),
                      empty = Stacks(std::span(body.proto->outputs).subspan(varying - 1))](
                         Tensors inputs, Caller& caller) {
     const int64_t trips = trip_count(inputs[0]);
-    const bool conditional = static_cast<bool>(inputs[1]);
-    if (inputs[0] && !conditional) caller.iterate(trips);
+    const auto counter = [&](int64_t i) {
+      return Tensor::from_integers(single_shape(proto.inputs[0]), {&i, 1});
+    };
     std::vector<Tensor> arguments(inputs.begin(), inputs.end());
-    if (!conditional) arguments[1] = Tensor::from_reals({{DType::kBool}}, std::array{1.0});
+    if (!inputs[1]) {
+      arguments[1] =
+          Tensor::from_reals({{DType::kBool}, single_shape(proto.inputs[1])}, std::array{1.0});
+    }
+    if (counted && is_true(arguments[1])) caller.iterate(trips);
     Stacks stacks = empty;
     for (int64_t i = 0; i < trips && is_true(arguments[1]); ++i) {
-      if (conditional || !inputs[0]) caller.iterate(1);
-      arguments[0] = Tensor::from_integers({}, {&i, 1});
+      if (!counted) caller.iterate(1);
+      arguments[0] = counter(i);
       const std::vector<Tensor> results = callee(caller, arguments);
       std::copy_n(results.begin(), varying - 1, arguments.begin() + 1);
       stacks.push(results);
+    }
+    if (stacks.lack_types()) {
+      arguments[0] = counter(0);
+      if (const auto types = callee.result_types(arguments)) stacks.expect(*types);
     }
     arguments.resize(varying);
     arguments.erase(arguments.begin(), arguments.begin() + 2);

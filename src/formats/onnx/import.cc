@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "formats/assembler.h"
+#include "formats/composite_math.h"
 #include "formats/onnx/control_flow.h"
 #include "formats/onnx/translation.h"
 
@@ -59,6 +60,7 @@ Names captures_of(const NodeProto& node) {
 struct Context {
   int64_t opset = 0;
   std::shared_ptr<const void> owner;
+  const GraphProto* main = nullptr;
   std::unordered_map<const NodeProto*, Layer> layers;
   SizeBudget budget;
 };
@@ -71,32 +73,36 @@ Results translate_node(const NodeProto& node, int64_t opset,
   Builder& builder = given.builder;
   Operands::List inputs(given.input_count());
   bool all_constant = true;
+  bool has_weights = node.op.ends_with("DequantizeLinear");
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!given.has(i)) continue;
     const NodeId input = given.node(i);
     inputs[i] = is_float(given.element(i).dtype) ? given.assembler().widened(input) : input;
     all_constant = all_constant && given.is_constant(i);
+    has_weights = has_weights || (given.is_constant(i) && given.element(i).quantized());
   }
   Translation translation({given.assembler(), std::move(inputs)}, node, opset, owner);
   if (is_control_flow(node.op)) {
     return control_flow_mappings().at(node.op).translate(node, translation, subgraphs);
   }
   Results results = translate(node.op, translation);
-  // Such a constant may reach the next layer as a tensor, whose scale would be taken for a label.
+  // A quantized constant stands for floats, and any other quantized node for integers. One that is
+  // constant only in this graph, being empty or built for a value, must not change sides.
   for (NodeId& result : results) {
-    if (!all_constant && builder[result].constant) {
-      result = builder.convert(result, value_element(builder[result]));
-    }
+    if (all_constant || !builder[result].constant || !builder.type(result).element.quantized())
+      continue;
+    result = has_weights ? builder.convert(result, {}) : relabel(builder, result, {});
   }
   return results;
 }
 
-NodeId as_declared(Builder& builder, NodeId node, const ValueInfoProto& output) {
+/// Only the main graph narrows or widens its floats.
+NodeId as_declared(Builder& builder, NodeId node, const ValueInfoProto& output, bool is_main) {
   const DType given = value_element(builder[node]).dtype;
   const DType declared = output.data_type == 0 ? given : dtype_of(output.data_type);
   require(computed_as({given}) == computed_as({declared}), "is {}, but is declared as {}",
           name_of(given), name_of(declared));
-  return is_float(declared) ? builder.convert(node, {declared}) : node;
+  return is_float(declared) ? builder.convert(node, {is_main ? declared : DType::kF32}) : node;
 }
 
 /// Turns one graph into a block.
@@ -221,9 +227,10 @@ class Importer {
         {producer != producers_.end() ? std::optional(layer(producer->second)) : std::nullopt,
          {with_context(context, [&] { return find(output.name); })},
          {block_->results.emplace_back(block_->add_value(std::string(output.name)))},
-         [&output, context](const Operands& t) {
-           return with_context(context,
-                               [&] { return Results{as_declared(t.builder, t.node(0), output)}; });
+         [&output, context, is_main = &graph_ == context_.main](const Operands& t) {
+           return with_context(context, [&] {
+             return Results{as_declared(t.builder, t.node(0), output, is_main)};
+           });
          }});
   }
 
@@ -264,7 +271,7 @@ std::shared_ptr<const Block> import_graph(const ModelProto& model,
   require_supported(layers,
                     [](std::string_view op) { return is_control_flow(op) || is_supported(op); });
 
-  Context context{model.opset, owner};
+  Context context{model.opset, owner, &model.graph};
   for (auto layer = layers.begin(); const NodeProto* node : all_nodes(model.graph)) {
     context.layers.emplace(node, *layer++);
   }

@@ -44,13 +44,13 @@ std::vector<InputSpec> inputs_of(const GraphProto& graph) {
     require(names.insert(input.name).second, "two inputs are named '{}'", input.name);
     with_context(fmt::format("input '{}'", input.name), [&] {
       Element element{dtype_of(input.data_type)};
-      if (!input.shape) fail("declares no shape");
       const auto reader = dequantizers.find(input.name);
       if (is_byte(element.dtype) && reader != dequantizers.end()) {
         element.quant = quantization_by(*reader->second, graph);
         validate({element, {}});
       }
-      specs.push_back({std::string(input.name), element, *input.shape});
+      specs.push_back(
+          {std::string(input.name), element, input.shape.value_or(Shape{kUnbound}), !input.shape});
     });
   }
   return specs;
@@ -63,6 +63,7 @@ class OnnxModel final : public Model {
     const auto blobs = std::make_shared<std::vector<Blob>>(1, file_);
     for (auto& [name, blob] : read_external_data(proto_, path)) {
       data_files_.push_back(name);
+      data_bytes_ += static_cast<int64_t>(blob.size);
       blobs->push_back(blob);
     }
     owner_ = blobs;
@@ -73,6 +74,7 @@ class OnnxModel final : public Model {
   std::string_view format() const override { return "onnx"; }
   const Blob& file() const override { return file_; }
   std::vector<std::filesystem::path> data_files() const override { return data_files_; }
+  int64_t stored_bytes() const override { return Model::stored_bytes() + data_bytes_; }
   const std::vector<InputSpec>& inputs() const override { return inputs_; }
   std::vector<Layer> layers() const override { return layers_of(proto_.graph); }
   std::map<std::string, std::string> metadata() const override { return proto_.metadata; }
@@ -89,6 +91,7 @@ class OnnxModel final : public Model {
   ModelProto proto_;
   std::deque<std::string> names_;
   std::vector<std::filesystem::path> data_files_;
+  int64_t data_bytes_ = 0;
   std::shared_ptr<const void> owner_;  ///< Of all the files' bytes.
   std::vector<InputSpec> inputs_;
 };

@@ -155,7 +155,12 @@ NodeProto parse_node(Reader reader, int depth) {
   return node;
 }
 
-FunctionProto parse_function(Reader reader) {
+/// Sets `version` if `opset` is that of ONNX's own domain.
+void parse_opset(const Reader& opset, int64_t& version) {
+  if (is_onnx_domain(text_at(opset, 1))) version = integer_at(opset, 2);
+}
+
+FunctionProto parse_function(Reader reader, int64_t& opset) {
   FunctionProto function;
   NodeProto& call = function.prototype;
   call.op = qualified(text_at(reader, 10), text_at(reader, 1));
@@ -164,6 +169,7 @@ FunctionProto parse_function(Reader reader) {
       case sized(4): call.inputs.push_back(text(reader)); break;
       case sized(5): call.outputs.push_back(text(reader)); break;
       case sized(7): function.nodes.push_back(parse_node(reader.get_message(), 0)); break;
+      case sized(9): parse_opset(reader.get_message(), opset); break;
       case sized(11): call.attributes.push_back(parse_attribute(reader.get_message(), 0)); break;
       case sized(13): call.overload = text(reader); break;
       default: reader.skip();
@@ -208,28 +214,31 @@ GraphProto parse_graph(Reader reader, int depth) {
 ModelProto parse_model(Reader reader) {
   ModelProto model;
   bool names_opset = false;
+  int64_t functions_opset = 0;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case sized(2): model.metadata["producer"] = text(reader); break;
       case sized(3): model.metadata["producer_version"] = text(reader); break;
       case sized(7): model.graph = parse_graph(reader.get_message(), 0); break;
-      case sized(8): {
-        const Reader opset = reader.get_message();
+      case sized(8):
         names_opset = true;
-        if (is_onnx_domain(text_at(opset, 1))) model.opset = integer_at(opset, 2);
+        parse_opset(reader.get_message(), model.opset);
         break;
-      }
       case sized(14): {
         const Reader entry = reader.get_message();
         model.metadata.emplace(text_at(entry, 1), text_at(entry, 2));
         break;
       }
-      case sized(25): model.functions.push_back(parse_function(reader.get_message())); break;
+      case sized(25):
+        model.functions.push_back(parse_function(reader.get_message(), functions_opset));
+        break;
       default: reader.skip();
     }
   }
   require(!model.graph.outputs.empty(), "it has no graph with outputs");
   require(names_opset, "it names no opset");
+  // The two must agree on every operator, but a graph of nothing but calls need not name one.
+  if (model.opset == 0) model.opset = functions_opset;
   model.metadata["opset"] = std::to_string(model.opset);
   std::erase_if(model.metadata, [](const auto& item) { return item.second.empty(); });
   return model;

@@ -370,15 +370,17 @@ Entry import_entry(const ModelInfo& model, const std::shared_ptr<const void>& ow
   std::vector<Tensor> state = context.variables.initial;
   for (const BlockPointer& block : context.initializers) state = initialized(*block, state);
 
-  // A variable that no run assigns is a constant.
+  // A variable that no run assigns is a constant, unless another signature may assign it.
   Entry entry;
   Block& block = *imported.block;
   std::vector<Tensor> fixed(main.inputs.size());
   std::vector<ValueId> results(block.results.begin(), block.results.end() - std::ssize(state));
   for (size_t i = 0; i < state.size(); ++i) {
     const size_t position = main.outputs.size() + i;
-    fixed.push_back(imported.unchanged[position] ? state[i] : Tensor{});
-    if (fixed.back()) continue;
+    const bool constant = imported.unchanged[position] && model.signatures.size() <= 1;
+    fixed.push_back(constant ? state[i] : Tensor{});
+    if (constant) continue;
+    entry.state_names.push_back(context.variables.names[i]);
     entry.initial_state.push_back(state[i]);
     results.push_back(block.results[position]);
   }

@@ -18,11 +18,15 @@ class TfliteModel final : public Model {
         info_(std::move(info)),
         signature_(std::move(signature)),
         graph_(info_->subgraphs[signature_.subgraph]) {
-    for (const int32_t index : graph_.inputs) {
-      const TensorInfo& tensor = graph_.tensors[index];
+    for (auto index = graph_.inputs.begin();
+         std::string & name : names_of(graph_.inputs, signature_.inputs)) {
+      const TensorInfo& tensor = graph_.tensors[*index++];
       static_assert(kUnbound == -1, "a signature is taken as it is");
-      inputs_.push_back({name_of(index), element_of(tensor),
-                         tensor.signature.empty() ? tensor.shape : tensor.signature});
+      const Shape& shape = tensor.signature.empty() ? tensor.shape : tensor.signature;
+      inputs_.push_back({.name = std::move(name),
+                         .element = element_of(tensor),
+                         .shape = shape,
+                         .any_batch = shape.size() > 1 && shape[0] == 1});
     }
   }
 
@@ -34,9 +38,7 @@ class TfliteModel final : public Model {
   Entry entry() const override { return import_entry(*info_, file_.data, signature_.subgraph); }
 
   std::vector<std::string> output_names() const override {
-    std::vector<std::string> names;
-    for (const int32_t index : graph_.outputs) names.push_back(name_of(index));
-    return names;
+    return names_of(graph_.outputs, signature_.outputs);
   }
 
   std::vector<std::string> signatures() const override {
@@ -56,9 +58,16 @@ class TfliteModel final : public Model {
   }
 
  private:
-  const std::string& name_of(int32_t tensor) const {
-    const auto found = signature_.names.find(tensor);
-    return found != signature_.names.end() ? found->second : graph_.tensors[tensor].name;
+  /// A tensor that is listed twice takes its names in turn.
+  std::vector<std::string> names_of(const std::vector<int32_t>& tensors,
+                                    SignatureInfo::Names given) const {
+    std::vector<std::string> names;
+    for (const int32_t tensor : tensors) {
+      const auto found = given.lower_bound(tensor);
+      const bool named = found != given.end() && found->first == tensor;
+      names.push_back(named ? given.extract(found).mapped() : graph_.tensors[tensor].name);
+    }
+    return names;
   }
 
   Blob file_;

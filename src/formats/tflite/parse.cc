@@ -176,11 +176,12 @@ SubgraphInfo parse_subgraph(const Table& table, const std::vector<std::string>& 
 }
 
 SignatureInfo parse_signature(const Table& table) {
-  SignatureInfo signature{.name = table.string(2), .subgraph = table.scalar<uint32_t>(4)};
-  for (const int side : {0, 1}) {
-    for (const Table& port : table.tables(side)) signature.names[port.integer(1)] = port.string(0);
-  }
-  return signature;
+  const auto names = [&](int field) {
+    SignatureInfo::Names result;
+    for (const Table& port : table.tables(field)) result.emplace(port.integer(1), port.string(0));
+    return result;
+  };
+  return {table.string(2), table.scalar<uint32_t>(4), names(0), names(1)};
 }
 
 }  // namespace

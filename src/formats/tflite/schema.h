@@ -173,9 +173,12 @@ struct SubgraphInfo {
 
 /// A subgraph as an entry point, with names for its tensors.
 struct SignatureInfo {
+  using Names = std::multimap<int32_t, std::string>;
+
   std::string name;
   size_t subgraph = 0;
-  std::map<int32_t, std::string> names;
+  Names inputs;
+  Names outputs;
 };
 
 struct ModelInfo {

@@ -15,6 +15,7 @@ Variables::Variables(const ModelInfo& model, std::span<const size_t> subgraphs) 
     for (const OperatorInfo& op : graph.operators) {
       if (op.op == "VAR_HANDLE" && resources.emplace(op.options.variable, size()).second) {
         initial.emplace_back(TensorType{{}, {0}});
+        names.push_back(op.options.variable);
       }
     }
     for (const TensorInfo& tensor : graph.tensors) {
@@ -28,6 +29,7 @@ Variables::Variables(const ModelInfo& model, std::span<const size_t> subgraphs) 
       });
       const Tensor zero = Tensor::from_reals({type.element}, std::array{0.0});
       tensors.emplace(&tensor, size());
+      names.push_back(fmt::format("tensor {} of {}", &tensor - graph.tensors.data(), index));
       initial.push_back(Broadcast{type.shape}.evaluate({&zero, 1}, type));
     }
   }

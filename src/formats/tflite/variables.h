@@ -21,6 +21,7 @@ struct Variables {
   std::map<const TensorInfo*, size_t> tensors;
   /// A resource has no elements until it is assigned.
   std::vector<Tensor> initial;
+  std::vector<std::string> names;
 };
 
 }  // namespace ferrule::tflite
