@@ -2,10 +2,41 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
+#include "base/arithmetic.h"
 #include "ops/common.h"
 
 namespace ferrule {
+
+namespace {
+
+/// The taps, from `first` to before `end`, with which output `index` reads within the input.
+std::pair<int64_t, int64_t> taps_inside(const Slide& slide, int64_t index, int64_t input) {
+  const auto taps_before = [&](int64_t position) {
+    const int64_t distance = std::max<int64_t>(position - slide.source(index, 0), 0);
+    return std::min(ceil_div(distance, slide.dilation), slide.size);
+  };
+  return {taps_before(0), taps_before(input)};
+}
+
+Slide trim(Slide slide, int64_t input) {
+  const int64_t first = taps_inside(slide, slide.output_extent(input) - 1, input).first;
+  const int64_t end = taps_inside(slide, 0, input).second;
+  if (first >= end) return slide;
+  const int64_t before = std::min(first, slide.pad_before / slide.dilation);
+  const int64_t after = std::min(slide.size - end, slide.pad_after / slide.dilation);
+  slide.size -= before + after;
+  slide.pad_before -= before * slide.dilation;
+  slide.pad_after -= after * slide.dilation;
+  return slide;
+}
+
+}  // namespace
+
+Pool Pool::trimmed(const Shape& image) const {
+  return {kind, {trim(window.y, image[1]), trim(window.x, image[2])}};
+}
 
 TensorType Pool::infer(Types inputs) const {
   require_inputs(inputs, 1);
@@ -30,11 +61,12 @@ Tensor Pool::evaluate(Tensors inputs, const TensorType& result) const {
     double largest = -std::numeric_limits<double>::infinity();
     double sum = 0;
     double count = 0;
-    for (int64_t ky = 0; ky < window.y.size; ++ky) {
-      for (int64_t kx = 0; kx < window.x.size; ++kx) {
+    const auto [top, bottom] = taps_inside(window.y, index[1], height);
+    const auto [left, right] = taps_inside(window.x, index[2], width);
+    for (int64_t ky = top; ky < bottom; ++ky) {
+      for (int64_t kx = left; kx < right; ++kx) {
         const int64_t y = window.y.source(index[1], ky);
         const int64_t x = window.x.source(index[2], kx);
-        if (y < 0 || y >= height || x < 0 || x >= width) continue;
         const double value = image[((index[0] * height + y) * width + x) * channels + index[3]];
         largest = std::max(largest, value);
         sum += value;

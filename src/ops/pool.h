@@ -14,6 +14,9 @@ struct Pool {
   PoolKind kind = PoolKind::kMax;
   Window window;
 
+  /// The same for this image, without the taps that read nothing but padding.
+  Pool trimmed(const Shape& image) const;
+
   TensorType infer(Types inputs) const;
   Tensor evaluate(Tensors inputs, const TensorType& result) const;
 };

@@ -6,6 +6,7 @@
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
+#include "ops/pool.h"
 #include "passes/rules.h"
 
 namespace ferrule {
@@ -43,6 +44,14 @@ Outcome fold_pad(Patch& patch) {
   folded.window.x.pad_before += pad->before[2];
   folded.window.x.pad_after += pad->after[2];
   return patch.replacing({patch.id(), padded}).add(folded, inputs, root.type.element);
+}
+
+Outcome trim_pool(Patch& patch) {
+  const auto* pool = patch.as<Pool>(patch.id());
+  if (!pool) return {};
+  const Pool trimmed = pool->trimmed(patch[patch.input(0)].type.shape);
+  if (trimmed.window == pool->window) return {};
+  return patch.replacing({patch.id()}).add(trimmed, {patch.input(0)}, patch.root().type.element);
 }
 
 Outcome fold_scale_and_shift(Patch& patch) {

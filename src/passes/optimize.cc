@@ -21,7 +21,7 @@ void optimize(Graph& graph) {
           {identity, merge, FERRULE_RULE(sink_transpose), FERRULE_RULE(gather_to_slice),
            FERRULE_RULE(rejoin_slices), FERRULE_RULE(simplify_constant_operand),
            FERRULE_RULE(merge_clamps), FERRULE_RULE(recognize_gate), FERRULE_RULE(cancel_gate_gain),
-           FERRULE_RULE(fold_pad), FERRULE_RULE(fold_scale_and_shift)});
+           FERRULE_RULE(fold_pad), FERRULE_RULE(trim_pool), FERRULE_RULE(fold_scale_and_shift)});
 
   // Last, since these hide what the rules above look for.
   rewrite(graph,

@@ -79,6 +79,8 @@ Outcome conv_transpose_to_conv(Patch& patch);
 
 /// Conv(Pad(x)), with zeros around the image -> Conv(x).
 Outcome fold_pad(Patch& patch);
+/// A Pool whose window is larger than it has any use for -> one with a smaller window.
+Outcome trim_pool(Patch& patch);
 /// Conv(x) times, over or plus a constant for each channel, as in batch norm; likewise MatMul.
 Outcome fold_scale_and_shift(Patch& patch);
 /// MatMul(x, c) -> a pointwise Conv, with a group for each matrix of c.

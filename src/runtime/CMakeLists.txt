@@ -1,6 +1,5 @@
 find_package(Threads REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
 ferrule_module(runtime
-  SOURCES ${sources}
+  SOURCES arena.cc cpu_quota.cc cpus.cc placement.cc plan.cc thread_pool.cc
   USES graph
   LINKS Threads::Threads)

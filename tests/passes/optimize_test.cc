@@ -218,5 +218,17 @@ TEST_F(Optimize, RejoinsASplit) {
   EXPECT_THAT(optimized({model.add(Concat{1}, {rows({0, 4}), rows({4, 5})})}), ElementsAre());
 }
 
+TEST_F(Optimize, APoolLosesTheTapsThatReadOnlyPadding) {
+  Window window{{.size = 14'000'001, .stride = 2}, {.size = 21, .dilation = 3}};
+  window.y.pad_same(5);
+  window.x.pad_same(7);
+  const NodeId x = model.input({1, 5, 7, 2});
+  const Window trimmed = Pool{PoolKind::kMax, window}.trimmed(model.shape(x)).window;
+  EXPECT_EQ(trimmed, (Window{{9, 2, 1, 4, 4}, {5, 1, 3, 6, 6}}));
+  EXPECT_THAT(optimized({model.add(Pool{PoolKind::kMax, window}, {x}),
+                         model.add(Pool{PoolKind::kAverage, window}, {x})}),
+              ElementsAre("Pool", "Pool"));
+}
+
 }  // namespace
 }  // namespace ferrule::testing
