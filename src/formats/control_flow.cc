@@ -1,5 +1,6 @@
 #include "formats/control_flow.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -74,6 +75,37 @@ Results branch(const Operands& operands, const std::shared_ptr<const Block>& if_
                                           Tensors inputs, Caller& caller) {
     return (is_true(inputs[0]) ? yes : no)(caller, inputs.subspan(1));
   });
+}
+
+Results while_loop(const Operands& t, const std::shared_ptr<const Block>& condition,
+                   const Block& body, const std::vector<bool>& unchanged) {
+  // What the body leaves alone is often weights, or a whole sequence, and need not be copied.
+  std::vector<Tensor> fixed = constants_from(t, 0);
+  const auto changing = std::make_shared<Block>(body);
+  changing->results.clear();
+  std::vector<size_t> carried;
+  for (size_t i = 0; i < fixed.size(); ++i) {
+    if (unchanged[i]) continue;
+    fixed[i] = {};
+    carried.push_back(i);
+    changing->results.push_back(body.results[i]);
+  }
+  const Results last =
+      t.interlude("loop", [carried, goes_on = Callee(condition, fixed),
+                           step = Callee(changing, fixed)](Tensors inputs, Caller& caller) {
+        std::vector<Tensor> values(inputs.begin(), inputs.end());
+        std::vector<Tensor> results(carried.size());
+        std::ranges::transform(carried, results.begin(), [&](size_t i) { return values[i]; });
+        while (is_true(goes_on(caller, values).front())) {
+          caller.iterate(1);
+          results = step(caller, values);
+          for (size_t i = 0; i < carried.size(); ++i) values[carried[i]] = results[i];
+        }
+        return results;
+      });
+  Results results = t.nodes();
+  for (size_t i = 0; i < carried.size(); ++i) results[carried[i]] = last[i];
+  return results;
 }
 
 }  // namespace ferrule

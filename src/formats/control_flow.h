@@ -6,7 +6,7 @@
 
 #include "formats/block.h"
 
-// Calls and branches, which all formats share.
+// Calls, branches and loops, which all formats share.
 
 namespace ferrule {
 
@@ -40,5 +40,10 @@ Results invoke(const Operands& operands, const std::shared_ptr<const Block>& blo
 /// Runs one block or the other, by the first operand, on the other operands.
 Results branch(const Operands& operands, const std::shared_ptr<const Block>& if_true,
                const std::shared_ptr<const Block>& if_false);
+
+/// Replaces the operands by the results of `body` for as long as `condition` holds for them.
+/// `unchanged` marks the results that are just the parameter at the same position.
+Results while_loop(const Operands& t, const std::shared_ptr<const Block>& condition,
+                   const Block& body, const std::vector<bool>& unchanged);
 
 }  // namespace ferrule

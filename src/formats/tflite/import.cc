@@ -59,36 +59,6 @@ NodeId received(Builder& builder, NodeId node, const Element& element) {
   return relabel(builder, node, element.quant);
 }
 
-Results while_loop(const Operands& t, const BlockPointer& condition, const Imported& body) {
-  // What the body leaves alone is often weights, or a whole sequence, and need not be copied.
-  std::vector<Tensor> fixed = constants_from(t, 0);
-  const auto changing = std::make_shared<Block>(*body.block);
-  changing->results.clear();
-  std::vector<size_t> carried;
-  for (size_t i = 0; i < fixed.size(); ++i) {
-    if (body.unchanged[i]) continue;
-    fixed[i] = {};
-    carried.push_back(i);
-    changing->results.push_back(body.block->results[i]);
-  }
-  const Results last =
-      t.interlude("loop", [carried, goes_on = Callee(condition, fixed),
-                           step = Callee(changing, fixed)](Tensors inputs, Caller& caller) {
-        std::vector<Tensor> values(inputs.begin(), inputs.end());
-        std::vector<Tensor> results(carried.size());
-        std::ranges::transform(carried, results.begin(), [&](size_t i) { return values[i]; });
-        while (is_true(goes_on(caller, values).front())) {
-          caller.iterate(1);
-          results = step(caller, values);
-          for (size_t i = 0; i < carried.size(); ++i) values[carried[i]] = results[i];
-        }
-        return results;
-      });
-  Results results = t.nodes();
-  for (size_t i = 0; i < carried.size(); ++i) results[carried[i]] = last[i];
-  return results;
-}
-
 /// Turns one subgraph into a block, for one place that calls it.
 class Importer {
  public:
@@ -241,7 +211,7 @@ class Importer {
                 (!is_while || (op.inputs.size() == outputs && outputs > 0)),
             "its inputs and outputs do not match its subgraphs'");
     instruction.translate = [=](const Operands& t) {
-      if (is_while) return while_loop(t, first.block, last);
+      if (is_while) return while_loop(t, first.block, *last.block, last.unchanged);
       return is_if ? branch(t, first.block, last.block) : invoke(t, first.block);
     };
     require(!is_while || std::ranges::all_of(first.unchanged.begin() + 1, first.unchanged.end(),
