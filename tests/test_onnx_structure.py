@@ -50,7 +50,8 @@ MODELS = {
                 else_branch = e () => (float[?,?] b) { b = Identity(x) }>
         }""",
     "a counted loop with a stack": """
-        g (float[3,4] x) => (float[?,?] y, float[?,?] z) <int64 n = {3}, float[4] w = {1, 2, 3, 4}> {
+        g (float[3,4] x) => (float[?,?] y, float[?,?] z)
+          <int64 n = {3}, float[4] w = {1, 2, 3, 4}> {
             y, z = Loop(n, , x) <body = b (int64 i, bool c, float[?,?] v)
                                        => (bool d, float[?,?] u, float[?] row) {
                 d = Identity(c)
@@ -77,8 +78,10 @@ MODELS = {
             }>
         }""",
     "a slice by the counter, in a branch, in nested loops": """
-        g (float[3,4] x) => (float[?,?] y) <int64 n = {3}, int64[1] zero = {0}, int64[1] one = {1}> {
-            y = Loop(n, , x) <body = outer (int64 i, bool c, float[?,?] v) => (bool d, float[?,?] u) {
+        g (float[3,4] x) => (float[?,?] y)
+          <int64 n = {3}, int64[1] zero = {0}, int64[1] one = {1}> {
+            y = Loop(n, , x) <body = outer (int64 i, bool c, float[?,?] v)
+                                        => (bool d, float[?,?] u) {
                 d = Identity(c)
                 u = Loop(n, , v) <body = inner (int64 j, bool e, float[?,?] a)
                                              => (bool f, float[?,?] b) {
@@ -151,7 +154,8 @@ MODELS = {
             }>
         }""",
     "quantized values of which none is selected": """
-        g (float[3,4] x) => (float[?,4] y) <float s = {0.25}, int8 z = {1}, bool[3] no = {0, 0, 0}> {
+        g (float[3,4] x) => (float[?,4] y)
+          <float s = {0.25}, int8 z = {1}, bool[3] no = {0, 0, 0}> {
             q = QuantizeLinear(x, s, z)
             picked = Compress<axis = 0>(q, no)
             turned = Identity(picked)

@@ -51,7 +51,8 @@ TEST_P(Integers, Arithmetic) {
 
 TEST_P(Integers, Casts) {
   for_each_seed(100, [](TestModel& model) {
-    const Element integers = model.pick<Element>({{DType::kBool}, {DType::kI64}, {DType::kI32}, {DType::kI16}, plain_byte(model)});
+    const Element integers = model.pick<Element>(
+        {{DType::kBool}, {DType::kI64}, {DType::kI32}, {DType::kI16}, plain_byte(model)});
     const Shape shape = random_shape(model);
     const NodeId x = model.input(shape, {}, model.pick({3.0, 400.0, 1e5, 1e10, 1e20}));
     const NodeId whole = model.add(Convert{}, {x}, integers);
