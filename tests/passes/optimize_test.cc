@@ -219,7 +219,7 @@ TEST_F(Optimize, RejoinsASplit) {
 }
 
 TEST_F(Optimize, APoolLosesTheTapsThatReadOnlyPadding) {
-  Window window{{.size = 14'000'001, .stride = 2}, {.size = 21, .dilation = 3}};
+  Window window{{.size = 4'000'001, .stride = 2}, {.size = 21, .dilation = 3}};
   window.y.pad_same(5);
   window.x.pad_same(7);
   const NodeId x = model.input({1, 5, 7, 2});

@@ -22,6 +22,7 @@ using Names = std::vector<std::string_view>;
 /// In the order of their layers.
 std::vector<const NodeProto*> all_nodes(const GraphProto& graph) {
   std::vector<const NodeProto*> nodes;
+  nodes.reserve(graph.nodes.size());
   for (const NodeProto& node : graph.nodes) nodes.push_back(&node);
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const AttributeProto& attribute : nodes[i]->attributes) {

@@ -82,6 +82,7 @@ class OnnxModel final : public Model {
 
   std::vector<std::string> output_names() const override {
     std::vector<std::string> names;
+    names.reserve(proto_.graph.outputs.size());
     for (const ValueInfoProto& output : proto_.graph.outputs) names.emplace_back(output.name);
     return names;
   }
