@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "graph/shape.h"
@@ -56,6 +57,11 @@ struct Quantization {
 
 /// How the elements of a tensor are stored, and what they mean.
 struct Element {
+  // Not an aggregate: if `shape` throws in `{{dtype, quant}, shape}`, GCC 12 would then destroy the
+  // quantization twice.
+  Element() = default;
+  Element(DType type, Quantization scales = {}) : dtype(type), quant(std::move(scales)) {}
+
   DType dtype = DType::kF32;
   Quantization quant;
 
