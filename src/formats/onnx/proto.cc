@@ -111,11 +111,11 @@ std::optional<Packing> packing_of(int64_t data_type) {
 
 Tensor TensorProto::load(const std::shared_ptr<const void>& owner) const {
   require(external.empty(), "data in an external file is not supported");
-  const std::optional<Packing> packing = packing_of(data_type);
-  const Tensor values = packing ? load_packed(*this, *packing)
-                        : data_type == kBfloat16
-                            ? load_bfloat16(*this)
-                            : load_as(*this, {{dtype_of(data_type)}, shape}, owner);
+  const Tensor values = [&] {
+    if (const auto packing = packing_of(data_type)) return load_packed(*this, *packing);
+    if (data_type == kBfloat16) return load_bfloat16(*this);
+    return load_as(*this, {{dtype_of(data_type)}, shape}, owner);
+  }();
   return indices ? densify(values, indices->load(owner), dense_shape) : values;
 }
 
