@@ -30,9 +30,9 @@ Outcome append_to(Patch& patch, std::vector<Stage> added, const std::vector<Node
     if (stage.operand) inputs.push_back(operands[std::exchange(*stage.operand, inputs.size())]);
     stages.push_back(std::move(stage));
   }
-  const Op fused =
-      conv ? Op(FusedConv{conv->conv, conv->conv_result, stages, conv->zero_point}) : Chain{stages};
-  return patch.replacing({producer, patch.id()}).add(fused, inputs);
+  Builder& builder = patch.replacing({producer, patch.id()});
+  if (!conv) return builder.add(Chain{stages}, inputs);
+  return builder.add(FusedConv{conv->conv, conv->conv_result, stages, conv->zero_point}, inputs);
 }
 
 }  // namespace
