@@ -64,7 +64,7 @@ class Pass {
     }
   }
 
-  const std::vector<Sample>& samples_;
+  const std::vector<LabelledImage>& samples_;
   const Decoder& decoder_;
   Evaluator& evaluator_;
   Progress progress_{std::ssize(samples_)};
@@ -76,7 +76,7 @@ void prepare_to_write(const Arguments& arguments, const Workload& workload,
   require(dataset.task == Task::kDetect, "{}: --detections needs a detector", arguments.model);
   std::vector<std::string> sources = workload.source_files();
   sources.insert(sources.end(), dataset.files.begin(), dataset.files.end());
-  for (const Sample& sample : dataset.samples) sources.push_back(sample.image);
+  for (const LabelledImage& sample : dataset.samples) sources.push_back(sample.image);
   check_destinations(arguments, {{{*arguments.detections, is_our_coco_results}}}, sources);
   check_writable(*arguments.detections);
 }

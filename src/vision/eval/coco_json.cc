@@ -65,10 +65,11 @@ void read_records(const Json& root, const ImageIndex& images, Dataset& dataset) 
   });
   for (const auto& [id, name] : classes) dataset.classes.push_back({id, name});
 
-  std::map<Json, Sample> samples;  // By id, which is how COCO's rule orders equal scores.
+  std::map<Json, LabelledImage> samples;  // By id, which is how COCO's rule orders equal scores.
   for_each_record(root, "images", [&](const Json& image) {
     const fs::path* path = images.find(image.at("file_name").get<std::string>());
-    Sample sample{.image = path != nullptr ? *path : "", .coco_id = id_in(image, "id").dump()};
+    LabelledImage sample{.image = path != nullptr ? *path : "",
+                         .coco_id = id_in(image, "id").dump()};
     if (image.contains("width") && image.contains("height")) {
       sample.size = {integer_in(image, "width"), integer_in(image, "height")};
     }

@@ -19,7 +19,7 @@ struct DataClass {
 };
 
 /// An image and its annotation. Classes are DataClass ids.
-struct Sample {
+struct LabelledImage {
   std::filesystem::path image;
   int64_t class_id = 0;
   std::vector<TrueObject> objects;
@@ -31,7 +31,7 @@ struct Sample {
 struct Dataset {
   Task task = Task::kClassify;
   std::string_view format;
-  std::vector<Sample> samples;
+  std::vector<LabelledImage> samples;
   std::vector<std::filesystem::path> files;  ///< Those that boxes and their classes came from.
 
   /// In the order in which a trainer would number them. None for masks.

@@ -40,7 +40,7 @@ Evaluator::Evaluator(const Dataset& dataset, Labels labels)
 }
 
 void Evaluator::add(size_t sample, Findings findings) {
-  const Sample& annotated = dataset_.samples[sample];
+  const LabelledImage& annotated = dataset_.samples[sample];
   if (annotated.size) {
     with_context(annotated.image.string(), [&] { require_size(*annotated.size, findings.size); });
   }
@@ -50,7 +50,7 @@ void Evaluator::add(size_t sample, Findings findings) {
   findings_[sample] = std::move(findings);
 }
 
-void Evaluator::add_mask(const Sample& sample, const ClassMask& predicted) {
+void Evaluator::add_mask(const LabelledImage& sample, const ClassMask& predicted) {
   const ClassMask truth = decode_mask(read_file(sample.mask).bytes());
   require_size(truth.size, predicted.size);
   const auto unknown = std::ranges::find_if(truth.classes, [&](uint8_t id) {
@@ -67,7 +67,7 @@ std::map<int64_t, double> Evaluator::agreement(const Numbering& numbering) const
   std::map<int64_t, double> sums;
   for (size_t i = 0; i < findings_.size(); ++i) {
     if (!findings_[i]) continue;
-    const Sample& sample = dataset_.samples[i];
+    const LabelledImage& sample = dataset_.samples[i];
     std::set<int64_t> shown;
     if (dataset_.task == Task::kClassify) shown.insert(sample.class_id);
     for (const TrueObject& object : sample.objects) shown.insert(object.class_id);

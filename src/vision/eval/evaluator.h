@@ -55,7 +55,7 @@ class Evaluator {
   std::string coco_results() const;
 
  private:
-  void add_mask(const Sample& sample, const ClassMask& predicted);
+  void add_mask(const LabelledImage& sample, const ClassMask& predicted);
   /// For each class of the data, the sum of the scores that it gets in the images that show it.
   std::map<int64_t, double> agreement(const Numbering& numbering) const;
   const Numbering& likeliest_numbering() const;

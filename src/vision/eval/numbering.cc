@@ -61,7 +61,7 @@ std::vector<std::set<int64_t>> namesakes(const Dataset& dataset, const Labels& m
 /// For each of the data's classes, whether it occurs.
 std::vector<bool> occurrences(const Dataset& dataset) {
   std::set<int64_t> ids;
-  for (const Sample& sample : dataset.samples) {
+  for (const LabelledImage& sample : dataset.samples) {
     if (dataset.task == Task::kClassify) ids.insert(sample.class_id);
     for (const TrueObject& object : sample.objects) ids.insert(object.class_id);
   }

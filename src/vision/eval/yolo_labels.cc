@@ -61,7 +61,7 @@ std::optional<fs::path> find_names(const fs::path& labels) {
 
 void list_classes(const fs::path& folder, Dataset& dataset) {
   std::set<int64_t> used;
-  for (const Sample& sample : dataset.samples) {
+  for (const LabelledImage& sample : dataset.samples) {
     for (const TrueObject& object : sample.objects) used.insert(object.class_id);
   }
   require(!used.empty(),
@@ -91,7 +91,7 @@ void read_yolo_labels(const Split& split, const fs::path& folder, Dataset& datas
   int64_t unlabelled = 0;
   for (const fs::path& image : split.images) {
     const fs::path name = image.lexically_relative(split.folder);
-    Sample& sample = dataset.samples.emplace_back(Sample{image});
+    LabelledImage& sample = dataset.samples.emplace_back(LabelledImage{image});
     const std::string stem = fs::path(name).replace_extension();
     const std::optional<int64_t> number = parse_index(stem);
     sample.coco_id = (number ? nlohmann::json(*number) : nlohmann::json(stem))
@@ -111,7 +111,7 @@ void read_yolo_labels(const Split& split, const fs::path& folder, Dataset& datas
     });
   }
   // Between equal scores, COCO's rule puts the image with the lower id first.
-  std::ranges::stable_sort(dataset.samples, {}, [](const Sample& sample) {
+  std::ranges::stable_sort(dataset.samples, {}, [](const LabelledImage& sample) {
     return parse_index(sample.coco_id).value_or(std::numeric_limits<int64_t>::max());
   });
   list_classes(folder, dataset);
