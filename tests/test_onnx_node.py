@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from agreement import BACKENDS, run
+from agreement import run
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
@@ -114,7 +114,7 @@ def cases():
     return numeric_cases()
 
 
-@pytest.fixture(scope="module", params=BACKENDS)
+@pytest.fixture(scope="module", params=[pytest.param("reference", marks=pytest.mark.peers), "cpu"])
 def outcomes(request, ferrule, cases, tmp_path_factory):
     root = tmp_path_factory.mktemp("node")
 
