@@ -6,6 +6,7 @@ from ai_edge_litert import schema_py_generated as schema
 from tflite_models import Tensor, given, op, options
 from tflite_support import (
     RANDOM,
+    assert_gives,
     assert_matches,
     assert_refused,
     f32,
@@ -117,6 +118,12 @@ CASES = [
 @pytest.mark.parametrize("root", CASES, ids=name_of)
 def test_matches_litert(ferrule, tmp_path, root):
     assert_matches(ferrule, tmp_path, root)
+
+
+def test_quantized_scatter_adds_numbers_to_zero(ferrule, tmp_path):
+    updates = given(Tensor(i8([7, -20, 9, 100, 100]), 0.03, 5))
+    root = op("SCATTER_ND", given([[0], [2], [0], [3], [3]]), updates, [4], like=updates)
+    assert_gives(ferrule, tmp_path, root, [i8([11, 5, -20, 127])])
 
 
 DATA = given(values(f32, 3, 4))

@@ -64,9 +64,8 @@ Results embedding_lookup(const Translation& t) {
 }
 
 Results scatter_nd_op(const Translation& t) {
-  const NodeId updates = stored(t, 1);
-  const NodeId zeros = filled_like(t, updates, t.integers(2), 0);
-  return {scatter_nd(t.builder, zeros, t.node(0), updates, BinaryKind::kAdd)};
+  const NodeId zeros = filled_like(t, t.node(1), t.integers(2), 0);
+  return t.rounded(scatter_nd(t.builder, zeros, t.node(0), t.node(1), BinaryKind::kAdd));
 }
 
 Results sparse_to_dense(const Translation& t) {
