@@ -67,6 +67,8 @@ test: test-packages $(VENV)/test.stamp ## Run the tests
 	ctest --preset test
 	$(PYTHON) -m pytest -m "$(PYTEST_MARKS)"
 
+# UBSan traps, since its messages' tables double the time to start the command. ASan prints the stack.
+test-sanitize: export ASAN_OPTIONS ?= handle_sigill=1
 test-sanitize: FERRULE_BIN := $(CURDIR)/build/sanitize/bin/ferrule
 test-sanitize: test-packages $(VENV)/test.stamp ## Run the tests under ASan and UBSan
 	$(call build,sanitize)
@@ -104,8 +106,8 @@ lint: test-packages python-packages $(VENV)/lint.stamp ## Check formatting, type
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
-	$(call build,test)
-	run-clang-tidy-16 -quiet -j $(JOBS) -p build '^$(CURDIR)/(bench|src|tests)/'
+	cmake --preset unity --log-level=WARNING >/dev/null
+	run-clang-tidy-16 -quiet -j $(JOBS) -p build/unity
 	clang-tidy-16 --quiet examples/c/*.c -- -std=c99 -Iinclude
 	clang-tidy-16 --quiet examples/cpp/*.cc python/*.cc -- -std=c++20 -Iinclude \
 	  $$($(PYTHON) -m pybind11 --includes | sed 's/-I/-isystem /g')

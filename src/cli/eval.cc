@@ -71,8 +71,8 @@ class Pass {
   std::atomic<size_t> next_ = 0;
 };
 
-void prepare_to_write(const Arguments& arguments, const Workload& workload,
-                      const Dataset& dataset) {
+void prepare_detections_file(const Arguments& arguments, const Workload& workload,
+                             const Dataset& dataset) {
   require(dataset.task == Task::kDetect, "{}: --detections needs a detector", arguments.model);
   std::vector<std::string> sources = workload.source_files();
   sources.insert(sources.end(), dataset.files.begin(), dataset.files.end());
@@ -97,7 +97,7 @@ ExitCode eval(const Arguments& arguments) {
   const Dataset dataset = read_dataset(decoder.task(), *arguments.data, arguments.annotations);
   Evaluator evaluator =
       blaming(*arguments.data, [&] { return Evaluator(dataset, decoder.labels()); });
-  if (arguments.detections) prepare_to_write(arguments, workload, dataset);
+  if (arguments.detections) prepare_detections_file(arguments, workload, dataset);
   for (const std::string& note : dataset.notes) print_note(note);
   workload.note_slow_layers();
 

@@ -46,7 +46,7 @@ void read(protozero::pbf_reader reader, Field& message) {
   }
 }
 
-std::optional<Field> decode(std::string_view file) {
+std::optional<Field> decode_onnx(std::string_view file) {
   try {
     Field model{.type = 'M'};
     read({file.data(), file.size()}, model);
@@ -56,13 +56,13 @@ std::optional<Field> decode(std::string_view file) {
   }
 }
 
-std::string encode(const Field& message) {
+std::string encode_onnx(const Field& message) {
   std::string bytes;
   protozero::pbf_writer writer(bytes);
   for (const Field& field : message.fields) {
     if (field.number == 0) continue;
     if (field.kind != kNumber) {
-      writer.add_bytes(field.number, field.kind == kMessage ? encode(field) : field.bytes);
+      writer.add_bytes(field.number, field.kind == kMessage ? encode_onnx(field) : field.bytes);
     } else if (field.width == 4) {
       writer.add_fixed32(field.number, static_cast<uint32_t>(field.value));
     } else {
@@ -92,7 +92,7 @@ void rename(Field& message, const std::string& suffix, const std::string& from,
   }
 }
 
-void append(Field& model, Field next) {
+void append_onnx(Field& model, Field next) {
   if (model.all(7).empty() || next.all(7).empty()) return;
   Field& graph = *model.all(7).front();
   Field& more = *next.all(7).front();
@@ -113,7 +113,8 @@ void append(Field& model, Field next) {
 
 const Format& onnx_format() {
   static const Format kFormat = [] {
-    Format format{decode, encode, append, {"", "com.microsoft", "SAME_UPPER", "SAME_LOWER"}};
+    Format format{
+        decode_onnx, encode_onnx, append_onnx, {"", "com.microsoft", "SAME_UPPER", "SAME_LOWER"}};
     for (const auto& [op, mapping] : onnx::mappings()) {
       format.words.push_back(op.substr(op.find(':') + 1));
     }

@@ -89,7 +89,7 @@ Field read(const Table& table, int number, char type) {
   return message;
 }
 
-std::optional<Field> decode(std::string_view file) {
+std::optional<Field> decode_tflite(std::string_view file) {
   try {
     const std::vector<char> aligned(file.begin(), file.end());
     tflite::FlatBuffer buffer(std::as_bytes(std::span(aligned)));
@@ -133,7 +133,7 @@ Offset write(flatbuffers::FlatBufferBuilder& builder, const Field& message) {
   return builder.EndTable(start);
 }
 
-std::string encode(const Field& model) {
+std::string encode_tflite(const Field& model) {
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(write(builder, model), "TFL3");
   return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
@@ -157,7 +157,7 @@ void add_to(Field& message, int number, size_t amount) {
   message.all(number).front()->value += amount;
 }
 
-void append(Field& model, Field next) {
+void append_tflite(Field& model, Field next) {
   if (model.all(2).empty() || next.all(2).empty()) return;
   Field& graph = *model.all(2).front();
   Field& more = *next.all(2).front();
@@ -192,7 +192,7 @@ void append(Field& model, Field next) {
 
 const Format& tflite_format() {
   static const Format kFormat = [] {
-    Format format{decode, encode, append, {""}};
+    Format format{decode_tflite, encode_tflite, append_tflite, {""}};
     for (const auto& [op, mapping] : tflite::mappings()) {
       if (op.starts_with("CUSTOM:")) format.words.push_back(op.substr(op.find(':') + 1));
     }

@@ -10,8 +10,6 @@ namespace {
 using enum BinaryKind;
 using enum UnaryKind;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 Results binary_of(Translation& t, BinaryKind kind) {
   const Element element = is_comparison(kind) ? Element{DType::kBool} : t.value_element(0);
   return {t.builder.add(Binary{kind}, {t.value(0), t.value(1)}, element)};
@@ -60,8 +58,8 @@ Results is_inf(Translation& t) {
     return t.expr(0).apply(
         kEqual, t.flag(flag, true) ? infinity : std::numeric_limits<double>::quiet_NaN());
   };
-  const Expr positive = equals("detect_positive", kInfinity);
-  return {positive.apply(kOr, equals("detect_negative", -kInfinity))};
+  const Expr positive = equals("detect_positive", Unary::kInfinity);
+  return {positive.apply(kOr, equals("detect_negative", -Unary::kInfinity))};
 }
 
 Results where(Translation& t) {

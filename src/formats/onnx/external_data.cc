@@ -48,9 +48,9 @@ size_t number(const TensorProto& tensor, std::string_view key, size_t otherwise)
   return value;
 }
 
-class Reader {
+class DataReader {
  public:
-  explicit Reader(std::optional<fs::path> model_path) : model_path_(std::move(model_path)) {}
+  explicit DataReader(std::optional<fs::path> model_path) : model_path_(std::move(model_path)) {}
 
   void visit(GraphProto& graph) {
     for (auto& [name, tensor] : graph.initializers) visit(tensor);
@@ -101,7 +101,7 @@ class Reader {
 
 std::map<fs::path, Blob> read_external_data(ModelProto& model,
                                             const std::optional<fs::path>& model_path) {
-  Reader reader(model_path);
+  DataReader reader(model_path);
   reader.visit(model.graph);
   for (FunctionProto& function : model.functions) {
     reader.visit(function.prototype);

@@ -69,7 +69,7 @@ NodeId bias_at(const Translation& t, size_t index, NodeId x, NodeId weights, int
   return t.expr(index).as(DType::kF32) * (t.expr(1).reshape({}) * t.expr(4));
 }
 
-Results conv(Translation& t) {
+Results qlinear_conv(Translation& t) {
   const NodeId x = operand(t, 0);
   const NodeId weights = operand(t, 3, 0);
   const NodeId bias = bias_at(t, 8, x, weights, t.shape(3)[resolve_axis(0, t.rank(3))]);
@@ -77,14 +77,14 @@ Results conv(Translation& t) {
   return result.from(convolve(t, x, weights, bias, result.element()));
 }
 
-Results matmul(Translation& t) {
+Results qlinear_matmul(Translation& t) {
   const NodeId a = operand(t, 0, -2);
   const NodeId b = operand(t, 3, -1);
   const Result result(t, 6);
   return result.from(multiply(t.builder, a, b, result.element()));
 }
 
-Results gemm_op(Translation& t) {
+Results qgemm(Translation& t) {
   const int columns = resolve_axis(t.flag("transB") ? 0 : 1, t.rank(3));
   const NodeId a = operand(t, 0);
   const NodeId b = operand(t, 3, columns);
@@ -102,24 +102,24 @@ Results apply(Translation& t, const Op& op, size_t count) {
   return result.from(t.builder.add(op, operands, result.element()));
 }
 
-Results add(Translation& t) { return apply(t, Binary{BinaryKind::kAdd}, 2); }
+Results qlinear_add(Translation& t) { return apply(t, Binary{BinaryKind::kAdd}, 2); }
 
-Results mul(Translation& t) { return apply(t, Binary{BinaryKind::kMul}, 2); }
+Results qlinear_mul(Translation& t) { return apply(t, Binary{BinaryKind::kMul}, 2); }
 
-Results sigmoid(Translation& t) { return apply(t, Unary{UnaryKind::kSigmoid}, 1); }
+Results qlinear_sigmoid(Translation& t) { return apply(t, Unary{UnaryKind::kSigmoid}, 1); }
 
-Results leaky_relu(Translation& t) {
+Results qlinear_leaky_relu(Translation& t) {
   return apply(t, Unary{UnaryKind::kLeakyRelu, t.real_attribute("alpha", 0.01F)}, 1);
 }
 
-Results softmax(Translation& t) {
+Results qlinear_softmax(Translation& t) {
   const auto plain = [](Builder& builder, NodeId x, int axis) {
     return builder.add(Softmax{axis}, {x});
   };
   return Result(t, 3).from(apply_softmax(t, operand(t, 0), t.int_attribute("opset"), plain));
 }
 
-Results reduce_mean(Translation& t) {
+Results qlinear_reduce_mean(Translation& t) {
   const Reduce op{ReduceKind::kMean, resolve_axes(t.ints_attribute("axes"), t.rank(0))};
   return Result(t, 3).from(reduce(t.builder, op, operand(t, 0), t.flag("keepdims", true)));
 }
@@ -131,16 +131,16 @@ Results with_channels_first(Translation& t, const std::function<NodeId(NodeId)>&
   return Result(t, 3).from(move_axis(t.builder, pooled, 1, channels));
 }
 
-Results average_pool(Translation& t) {
+Results qlinear_average_pool(Translation& t) {
   return with_channels_first(t, [&](NodeId x) { return pool(t, PoolKind::kAverage, x); });
 }
 
-Results global_average_pool(Translation& t) {
+Results qlinear_global_average_pool(Translation& t) {
   return with_channels_first(
       t, [&](NodeId x) { return pool_globally(t.builder, ReduceKind::kMean, x); });
 }
 
-Results concat(Translation& t) {
+Results qlinear_concat(Translation& t) {
   std::vector<NodeId> parts;
   for (size_t i = 2; i < t.input_count(); i += 3) parts.push_back(operand(t, i));
   const Concat op{resolve_axis(t.int_attribute("axis"), t.rank(2))};
@@ -148,7 +148,7 @@ Results concat(Translation& t) {
   return result.from(t.builder.add(op, parts, result.element()));
 }
 
-Results where(Translation& t) {
+Results qlinear_where(Translation& t) {
   const Result result(t, 7, 1);
   return result.from(
       t.builder.add(Select{}, {operand(t, 1), operand(t, 4), t.value(0)}, result.element()));
@@ -162,21 +162,21 @@ Mappings quantized_mappings() {
       "time, compute in float32";
   return {
       {"DequantizeLinear", {dequantize, kForms}},
-      {"QLinearConv", {conv, kSpatialAxes}},
-      {"QLinearMatMul", matmul},
+      {"QLinearConv", {qlinear_conv, kSpatialAxes}},
+      {"QLinearMatMul", qlinear_matmul},
       {"QuantizeLinear", {quantize, kForms}},
       {"com.microsoft:DequantizeLinear", dequantize},
-      {"com.microsoft:QGemm", gemm_op},
-      {"com.microsoft:QLinearAdd", add},
-      {"com.microsoft:QLinearAveragePool", average_pool},
-      {"com.microsoft:QLinearConcat", concat},
-      {"com.microsoft:QLinearGlobalAveragePool", global_average_pool},
-      {"com.microsoft:QLinearLeakyRelu", leaky_relu},
-      {"com.microsoft:QLinearMul", mul},
-      {"com.microsoft:QLinearReduceMean", reduce_mean},
-      {"com.microsoft:QLinearSigmoid", sigmoid},
-      {"com.microsoft:QLinearSoftmax", softmax},
-      {"com.microsoft:QLinearWhere", where},
+      {"com.microsoft:QGemm", qgemm},
+      {"com.microsoft:QLinearAdd", qlinear_add},
+      {"com.microsoft:QLinearAveragePool", qlinear_average_pool},
+      {"com.microsoft:QLinearConcat", qlinear_concat},
+      {"com.microsoft:QLinearGlobalAveragePool", qlinear_global_average_pool},
+      {"com.microsoft:QLinearLeakyRelu", qlinear_leaky_relu},
+      {"com.microsoft:QLinearMul", qlinear_mul},
+      {"com.microsoft:QLinearReduceMean", qlinear_reduce_mean},
+      {"com.microsoft:QLinearSigmoid", qlinear_sigmoid},
+      {"com.microsoft:QLinearSoftmax", qlinear_softmax},
+      {"com.microsoft:QLinearWhere", qlinear_where},
       {"com.microsoft:QuantizeLinear", quantize},
   };
 }

@@ -14,9 +14,9 @@ function(ferrule_kernels isa)
 endfunction()
 
 # Highway shuns its emulated vectors under GCC 12.2, whose alias analysis miscompiles them.
-# With UBSan they take minutes to compile, and it checks the same kernels in the other sets.
+# With sanitizers they take minutes to compile, and the same kernels are checked in the other sets.
 ferrule_kernels(portable -DHWY_COMPILE_ONLY_EMU128 -DHWY_BROKEN_EMU128=0 -fno-strict-aliasing
-                -fno-sanitize=undefined)
+                -fno-sanitize=all)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -DHWY_COMPILE_ONLY_STATIC -mavx2 -mfma -mf16c -mbmi -mbmi2)

@@ -7,7 +7,7 @@
 namespace ferrule::cpu {
 namespace {
 
-constexpr size_t kOutput = 0;
+constexpr size_t kAttended = 0;
 constexpr size_t kQueries = 1;
 constexpr size_t kKeys = 2;
 constexpr size_t kValues = 3;
@@ -24,11 +24,11 @@ class AttentionStep final : public Step {
         keys_(views_[kKeys].shape.end()[-2]),
         depth_(views_[kKeys].shape.back()),
         heads_(each_matrix(views_)),
-        runs_(views_[kOutput].shape.back(),
-              ceil_div(views_[kOutput].shape.back(), kernels.gemm_f32.tile), kernels.lanes),
+        runs_(views_[kAttended].shape.back(),
+              ceil_div(views_[kAttended].shape.back(), kernels.gemm_f32.tile), kernels.lanes),
         row_bytes_(kernels.gemm_f32.tile * kWord),
         scoring_(kernels, keys_, depth_, row_bytes_),
-        mixing_(kernels, views_[kOutput].shape.end()[-2], keys_, row_bytes_) {}
+        mixing_(kernels, views_[kAttended].shape.end()[-2], keys_, row_bytes_) {}
 
   int64_t tasks() const override { return heads_.tasks() * runs_.pieces(); }
   int64_t scratch_bytes() const override { return (depth_ + keys_) * row_bytes_; }
@@ -64,7 +64,7 @@ class AttentionStep final : public Step {
                       .along = {keys_, row_bytes_, row_bytes_},
                       .across = {count, kWord, kWord}});
     for (int64_t panel = 0; panel < mixing_.panels(); ++panel) {
-      mixing_.run(panel, weights(kValues), scores.data, columns(kOutput).rows, count);
+      mixing_.run(panel, weights(kValues), scores.data, columns(kAttended).rows, count);
     }
   }
 
@@ -111,7 +111,7 @@ void plan_attention(Planner& planner, const Attention& op) {
   }
   const View output =
       planner.allocate(output_layout(planner.input(0), shape.size()), queries * kWord);
-  views[kOutput] = transposed_matrices(output);
+  views[kAttended] = transposed_matrices(output);
   planner.add_step(std::make_unique<AttentionStep>(planner.kernels(), views, op.scale), "attention",
                    output, views);
 }

@@ -7,9 +7,9 @@
 namespace ferrule::cpu {
 namespace {
 
-constexpr int64_t kTaskElements = 8 << 10;
+constexpr int64_t kAxisTaskElements = 8 << 10;
 /// Fewer adjoining elements than this leave too many lanes empty.
-constexpr int64_t kShortestRun = 8;
+constexpr int64_t kFewestAdjoining = 8;
 constexpr size_t kInput = 0;
 constexpr size_t kOutput = 1;
 
@@ -28,7 +28,7 @@ View arranged(Planner& planner, const View& input, const Axes& axes) {
   const std::vector<Loop> across = loops_over({input}, axes, false);
   const auto fills_vectors = [](const std::vector<Loop>& loops) {
     return !loops.empty() && loops.back().strides[kInput] == kWord &&
-           loops.back().count >= kShortestRun;
+           loops.back().count >= kFewestAdjoining;
   };
   // Reversed and repeated axes would come in another order in the output.
   if (input.forwards() && along.size() <= 1 && (fills_vectors(along) || fills_vectors(across))) {
@@ -40,7 +40,8 @@ View arranged(Planner& planner, const View& input, const Axes& axes) {
   }
 
   const int64_t length = element_count(permuted(input.shape, axes));
-  const bool innermost = length >= kShortestRun || length * length >= element_count(input.shape);
+  const bool innermost =
+      length >= kFewestAdjoining || length * length >= element_count(input.shape);
   Layout layout{input.layout().order};
   std::ranges::stable_partition(
       layout.order, [&](int axis) { return (std::ranges::count(axes, axis) > 0) != innermost; });
@@ -85,7 +86,7 @@ class AxisStep final : public Step {
     std::vector<Loop> loops = loops_over({input_, output_}, axes, false);
     const Loop columns = take_innermost(loops);
     const int64_t lines =
-        std::max<int64_t>(kTaskElements / along_.count, along_.input == kWord ? 1 : 64);
+        std::max<int64_t>(kAxisTaskElements / along_.count, along_.input == kWord ? 1 : 64);
     return {std::move(loops), {}, columns, {lines, lines}};
   }
 
@@ -133,7 +134,8 @@ Axes first_round(const View& input, const Axes& axes) {
   int64_t length = 1;
   auto axis = order.rbegin();
   const auto reduced = [&] { return axis != order.rend() && std::ranges::count(axes, *axis) > 0; };
-  for (; reduced() && length < kTaskElements && input.strides[*axis] == length * kWord; ++axis) {
+  for (; reduced() && length < kAxisTaskElements && input.strides[*axis] == length * kWord;
+       ++axis) {
     inner.push_back(*axis);
     length *= input.shape[*axis];
   }

@@ -7,8 +7,8 @@
 namespace ferrule::cpu {
 namespace {
 
-constexpr int64_t kTileBytes = 8 << 10;
-constexpr int64_t kTaskBytes = 32 << 10;
+constexpr int64_t kChainTileBytes = 8 << 10;
+constexpr int64_t kChainTaskBytes = 32 << 10;
 /// An operand whose runs are shorter than this is gathered first.
 constexpr int64_t kShortestRun = 32;
 
@@ -17,7 +17,10 @@ TiledNest tile(const std::vector<View>& views, int64_t item_bytes) {
   std::vector<Loop> loops = nest(views);
   const Loop columns = take_innermost(loops);
   const Loop rows = take_innermost(loops);
-  return {std::move(loops), rows, columns, {kTileBytes / item_bytes, kTaskBytes / item_bytes}};
+  return {std::move(loops),
+          rows,
+          columns,
+          {kChainTileBytes / item_bytes, kChainTaskBytes / item_bytes}};
 }
 
 std::array<Operand, kMaxViews> locate(const std::vector<View>& views, const TiledNest& nest,
@@ -42,7 +45,7 @@ class ChainStep final : public Step {
 
   int64_t tasks() const override { return nest_.tasks(); }
   int64_t scratch_bytes() const override {
-    return program_.scratch_bytes(kTileBytes / program_.widest());
+    return program_.scratch_bytes(kChainTileBytes / program_.widest());
   }
 
   void run(int64_t task, const Workspace& workspace) const override {

@@ -7,8 +7,8 @@
 namespace ferrule::cpu {
 namespace {
 
-constexpr int64_t kTileBytes = 16 << 10;
-constexpr int64_t kTaskBytes = 64 << 10;
+constexpr int64_t kCopyTileBytes = 16 << 10;
+constexpr int64_t kCopyTaskBytes = 64 << 10;
 constexpr int64_t kLargestItem = 8;
 constexpr size_t kTo = 0;
 constexpr size_t kFrom = 1;
@@ -71,7 +71,7 @@ void CopyStep::add_strided(const View& from, const View& to, bool spare_channels
   if (transposes) std::rotate(nearest, nearest + 1, loops.end());
   const Loop rows = take_innermost(loops);
 
-  const TiledNest::Sizes sizes{kTileBytes / size, kTaskBytes / size, transposes ? 64 : 1};
+  const TiledNest::Sizes sizes{kCopyTileBytes / size, kCopyTaskBytes / size, transposes ? 64 : 1};
   parts_.push_back(
       {from.offset, to.offset, size, spare_channels, {std::move(loops), rows, columns, sizes}});
   tasks_ += parts_.back().nest.tasks();

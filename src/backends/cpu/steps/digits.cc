@@ -6,7 +6,7 @@
 namespace ferrule::cpu {
 namespace {
 
-constexpr int64_t kTaskElements = 16 << 10;
+constexpr int64_t kDigitTaskElements = 16 << 10;
 
 /// Its three buffers hold their elements in one order, with no gaps.
 class SplitDigitsStep final : public Step {
@@ -16,7 +16,7 @@ class SplitDigitsStep final : public Step {
         input_(std::move(input)),
         high_(std::move(high)),
         low_(std::move(low)),
-        pieces_(high_.span(), high_.span() / kTaskElements, kCacheLine),
+        pieces_(high_.span(), high_.span() / kDigitTaskElements, kCacheLine),
         constants_{.zero = flipped_bits} {}
 
   int64_t tasks() const override { return pieces_.pieces(); }

@@ -9,7 +9,7 @@
 namespace ferrule::cpu {
 namespace {
 
-constexpr int64_t kTaskBytes = 64 << 10;
+constexpr int64_t kGatherTaskBytes = 64 << 10;
 /// Copies items of adjoining bytes. A tile's rows are the indices, and its columns another loop.
 class GatherStep final : public Step {
  public:
@@ -51,7 +51,7 @@ class GatherStep final : public Step {
     }
     const Loop columns = take_innermost(loops);
     const Loop rows{output_.shape[axis_], {output_.strides[axis_], 0, 1}};
-    const int64_t items = ceil_div(kTaskBytes, item_);
+    const int64_t items = ceil_div(kGatherTaskBytes, item_);
     return {std::move(loops), rows, columns, {items, items, std::min(items, kIndexBlock)}};
   }
 
@@ -94,7 +94,7 @@ class OffsetsStep final : public Step {
         coordinates_(std::move(coordinates)),
         origins_(std::move(origins)),
         output_(std::move(output)),
-        pieces_(origins_.type().count(), origins_.type().bytes() / kTaskBytes) {}
+        pieces_(origins_.type().count(), origins_.type().bytes() / kGatherTaskBytes) {}
 
   int64_t tasks() const override { return pieces_.pieces(); }
 

@@ -10,7 +10,7 @@
 namespace ferrule::cpu {
 namespace {
 
-constexpr int64_t kTaskElements = 8 << 10;
+constexpr int64_t kTopKTaskElements = 8 << 10;
 
 /// Ranks lines of floats by one integer key each: the number above, and its index below.
 class TopKStep final : public Step {
@@ -34,7 +34,7 @@ class TopKStep final : public Step {
   TiledNest tile() const {
     std::array views{output_, input_};
     views[0].shape[op_.axis] = 1;
-    return {nest(views), {}, {}, {1, kTaskElements / extent()}};
+    return {nest(views), {}, {}, {1, kTopKTaskElements / extent()}};
   }
 
   /// Smaller is better.

@@ -12,7 +12,7 @@ namespace ferrule::cpu {
 namespace {
 
 /// The packed input of a task, which with its output should fit the first-level cache.
-constexpr int64_t kPackedBytes = 16 << 10;
+constexpr int64_t kBandBytes = 16 << 10;
 
 /// The part that depthwise convolution and pooling share. A task takes a band of rows of a few
 /// planes, and packs it with its padding, one slab for each phase of the columns.
@@ -29,8 +29,7 @@ class WindowStep : public Step {
     const int64_t height = planner.node().type.shape[1];
     const int64_t planes = input_.shape[3];
     const int64_t phases = std::ssize(columns_.samplers);
-    const int64_t fitting =
-        (kPackedBytes / (phases * pitch_ * kWord) - rows_.reach()) / rows_.stride;
+    const int64_t fitting = (kBandBytes / (phases * pitch_ * kWord) - rows_.reach()) / rows_.stride;
     bands_ = Split(height, ceil_div(height, std::max(fitting + 1, 2 * rows_.reach())), kWindowRows);
     slab_bytes_ =
         round_up(checked_mul(rows_.inputs_for(bands_.longest()), pitch_ * kWord) + kScratchSlack,
@@ -38,7 +37,7 @@ class WindowStep : public Step {
 
     const int64_t workers = useful_threads(
         planes * height * ceil_div(width_, kernels_.lanes) * window.taps(), planner.threads());
-    const int64_t together = std::max<int64_t>(kPackedBytes / phases / slab_bytes_, 1);
+    const int64_t together = std::max<int64_t>(kBandBytes / phases / slab_bytes_, 1);
     planes_ = Split(planes, std::max(ceil_div(planes, together), workers));
 
     for (int64_t row = 0; row < rows_.size; ++row) {
