@@ -222,6 +222,7 @@ def test_detections_replace_no_annotations(ferrule, evaluate, tmp_path):
         ferrule(*evaluate(), "--detections", tmp_path / "data/found.json")
 
 
+@pytest.mark.peers
 @pytest.mark.parametrize(
     ("model", "options", "known"),
     [

@@ -157,6 +157,7 @@ def test_progress_shows_on_a_terminal_alone(ferrule, classify, tmp_path):
         assert b"####] 4/4" in shown.read(4096)
 
 
+@pytest.mark.peers
 def test_mobilenet_on_imagenet(ferrule, zoo):
     """LiteRT, on the same images stretched by OpenCV, has 268 of the 500 right."""
     model = zoo / "models/mobilenet_v1_025_224_fp32.tflite"
