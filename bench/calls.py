@@ -1,5 +1,6 @@
 """Times a warm `y = session.run(x)` beside the same call through C, on one pinned thread."""
 
+import mmap
 import statistics
 import subprocess
 import time
@@ -36,7 +37,9 @@ def write_model(path: Path, floats: int, outputs: int) -> None:
 
 def time_python(path: Path, floats: int, calls: int) -> float:
     session = ferrule.Session(path, threads=1)
-    x = np.ones(floats, np.float32)
+    # Starts a page, as in C: the offset in a page moves a large kernel's time by a tenth.
+    x = np.frombuffer(mmap.mmap(-1, 4 * floats, mmap.MAP_PRIVATE), np.float32)
+    x[:] = 1
     times = []
     for _ in range(calls):
         start = time.perf_counter()

@@ -2,6 +2,7 @@
 // The C side of bench/calls.py. Prints the median microseconds of a warm ferrule_session_run, on
 // one thread, with outputs in Ferrule's memory and then in the caller's.
 
+#include <array>
 #include <chrono>
 #include <ferrule/ferrule.hpp>
 #include <iostream>
@@ -10,16 +11,22 @@ namespace {
 
 using ferrule::Tensor;
 
-/// Tensors of ones, and the memory behind them.
+struct alignas(4096) Page {
+  Page() { floats.fill(1); }
+  std::array<float, 1024> floats;
+};
+
+/// Tensors of ones that each start a page, and the memory behind them.
 struct Buffers {
   explicit Buffers(const ferrule_ports& ports) {
     for (const ferrule_port* port : std::span(ports.items, ports.count)) {
-      tensors.emplace_back(memory.emplace_back(port->bytes / sizeof(float), 1),
+      Page* pages = memory.emplace_back(port->bytes / sizeof(Page) + 1).data();
+      tensors.emplace_back(std::span(pages->floats.data(), port->bytes / sizeof(float)),
                            std::vector(port->shape, port->shape + port->rank));
     }
   }
 
-  std::vector<std::vector<float>> memory;
+  std::vector<std::vector<Page>> memory;
   std::vector<Tensor> tensors;
 };
 

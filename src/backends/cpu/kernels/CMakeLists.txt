@@ -9,6 +9,8 @@ function(ferrule_kernels isa)
   target_compile_definitions(kernels_${isa} PRIVATE FERRULE_ISA=${isa} HWY_DISABLE_PCLMUL_AES)
   # Optimized in every build, so that no shared inline function is left for the linker to pick.
   target_compile_options(kernels_${isa} PRIVATE -O2 ${ARGN})
+  # Otherwise a short loop's speed depends on where each program's linker happens to put it.
+  target_compile_options(kernels_${isa} PRIVATE -falign-functions=64 -falign-loops=32)
   target_sources(ferrule_cpu PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
   set_property(GLOBAL APPEND PROPERTY FERRULE_ISAS ${isa})
 endfunction()
