@@ -22,15 +22,18 @@ pytestmark = pytest.mark.peers
 
 # How much further from a runtime's reference kernels we may be than its own optimized kernels are.
 MARGIN = 1.1
-# The one known excess. LiteRT's reference rounds twice in MUL and QUANTIZE, which biases these
-# boxes' sizes, and XNNPACK happens to share part of it. Exact arithmetic is 1.12 times as far.
-YOLOV5N_BOX_MARGIN = 1.15
 
 
 class IntegerOnnxRuntime(OnnxRuntime):
     """On x86 it otherwise leaves many layers of an int8 model in float, as in its reference run."""
 
     settings: ClassVar = {"session.qdqisint8allowed": "1"}
+
+
+class ExactOnnxRuntime(OnnxRuntime):
+    """With AVX2 its sums otherwise saturate."""
+
+    settings: ClassVar = {"session.x64quantprecision": "1"}
 
 
 def joined(runs):
@@ -45,7 +48,9 @@ def ours(path, feeds, threads=1):
 
 def theirs(path, feeds, reference=False):
     if path.suffix == ".onnx":
-        return joined(IntegerOnnxRuntime(path, inputs, 1, reference).outputs() for inputs in feeds)
+        # It fails to load the QDQ model with both settings.
+        peer = IntegerOnnxRuntime if "_qdq_" in path.name else ExactOnnxRuntime
+        return joined(peer(path, inputs, 1, reference).outputs() for inputs in feeds)
     return joined(map(litert(path.read_bytes(), REFERENCE if reference else XNNPACK), feeds))
 
 
@@ -152,9 +157,9 @@ def distance(actual, exact):
 def assert_as_near(actual, peer, exact, parts=()):
     assert layouts(actual) == layouts(exact)
     for name in exact:
-        for part, margin in (np.s_[:], MARGIN), *parts:
+        for part in np.s_[:], *parts:
             near, far = (distance(x[name][part], exact[name][part]) for x in (actual, peer))
-            assert near <= margin * far, (name, part)
+            assert near <= MARGIN * far, (name, part)
 
 
 def spelled_out(source, target):
@@ -208,10 +213,10 @@ def spelled_out(source, target):
 
 
 # Boxes and scores are also judged apart, so that neither hides the other.
-ROWS = [(np.s_[:, :4], MARGIN), (np.s_[:, 4:], MARGIN)]
+ROWS = [np.s_[:, :4], np.s_[:, 4:]]
 PARTS = {
     "yolo11n_256_int8.tflite": ROWS,
-    "yolov5n_640_int8.tflite": [(np.s_[..., :4], YOLOV5N_BOX_MARGIN), (np.s_[..., 4:], MARGIN)],
+    "yolov5n_640_int8.tflite": [np.s_[..., :4], np.s_[..., 4:]],
     "yolov8n_192_int8.tflite": ROWS,
     "yolov8n_640_dynquant_uint8.onnx": ROWS,
     "yolov8n_640_int8.tflite": ROWS,
