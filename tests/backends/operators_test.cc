@@ -284,6 +284,8 @@ TEST_P(Operators, LongReductions) {
     x = model.add(Conv{}, {x, model.constant({5, 1, 1, 3}), model.constant({5})});
     const Reduce reduce{model.pick({ReduceKind::kMean, ReduceKind::kMax, ReduceKind::kMin}),
                         model.pick<Axes>({{0, 1, 2, 3}, {1, 2, 3}, {2, 3}})};
+    // A mean that cancels to nothing would leave no magnitude to judge its error by.
+    if (reduce.kind == ReduceKind::kMean) x = model.add(Unary{UnaryKind::kAbs}, {x});
     expect_conforms(model, {model.add(reduce, {x})}, 0, {2, 7});
   });
 }
