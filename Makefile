@@ -31,8 +31,9 @@ ifneq ($(wildcard ../shared/zoo),)
   export FERRULE_ZOO ?= $(abspath ../shared/zoo)
 endif
 
-# $(call build,PRESET)
-build = cmake --preset $(1) --log-level=WARNING >/dev/null && cmake --build --preset $(1)
+# Each takes a preset.
+configure = cmake --preset $(1) --log-level=WARNING >/dev/null
+build = $(call configure,$(1)) && cmake --build --preset $(1)
 
 .PHONY: all install python demo bench bench-calls test test-sanitize test-threads test-arm \
   test-full fuzz docs lint format clean help build-packages python-packages test-packages
@@ -67,7 +68,7 @@ test: test-packages $(VENV)/test.stamp ## Run the tests
 	ctest --preset test
 	$(PYTHON) -m pytest -m "$(PYTEST_MARKS)"
 
-# UBSan traps, since its messages' tables double the time to start the command. ASan prints the stack.
+# UBSan traps, since the tables of its messages slow each start of the command. ASan prints the stack.
 test-sanitize: export ASAN_OPTIONS ?= handle_sigill=1
 test-sanitize: FERRULE_BIN := $(CURDIR)/build/sanitize/bin/ferrule
 test-sanitize: test-packages $(VENV)/test.stamp ## Run the tests under ASan and UBSan
@@ -106,7 +107,7 @@ lint: test-packages python-packages $(VENV)/lint.stamp ## Check formatting, type
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
-	cmake --preset unity --log-level=WARNING >/dev/null
+	$(call configure,unity)
 	run-clang-tidy-16 -quiet -j $(JOBS) -p build/unity
 	clang-tidy-16 --quiet examples/c/*.c -- -std=c99 -Iinclude
 	clang-tidy-16 --quiet examples/cpp/*.cc python/*.cc -- -std=c++20 -Iinclude \

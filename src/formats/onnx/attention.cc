@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "formats/composite_indexing.h"
 #include "formats/composite_movement.h"
@@ -15,8 +14,6 @@ namespace ferrule::onnx {
 namespace {
 
 using enum BinaryKind;
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// `x` after the positions that the optional input `past` has kept.
 Expr after_past(Translation& t, size_t past, Expr x) {
@@ -51,13 +48,13 @@ class Mask {
 
   void add(Expr term) { bias_ = bias_ ? *bias_ + term : term; }
 
-  void allow(Expr condition, double otherwise = -kInfinity) {
+  void allow(Expr condition, double otherwise = -Unary::kInfinity) {
     Builder& builder = condition.builder();
     add(condition.select(builder.filled({}, 0), builder.filled({}, otherwise)));
   }
 
   /// Allows each sequence only as many keys as `lengths` says.
-  void allow_first(Expr lengths, double otherwise = -kInfinity) {
+  void allow_first(Expr lengths, double otherwise = -Unary::kInfinity) {
     allow(keys_.apply(kLess, per_batch(lengths)), otherwise);
   }
 
@@ -76,7 +73,7 @@ class Mask {
   Expr weights(Expr scores) const {
     if (!bias_) return scores.apply(Softmax{3});
     const Expr bias = bias_->reshape(with_rank(bias_->shape(), 4));
-    const Expr sees = bias.apply(Reduce{ReduceKind::kMax, {3}}).apply(kNotEqual, -kInfinity);
+    const Expr sees = bias.apply(Reduce{ReduceKind::kMax, {3}}).apply(kNotEqual, -Unary::kInfinity);
     const std::optional<Tensor>& known = scores.builder()[sees].constant;
     if (known && std::ranges::count(known->integers(), 0) == 0)
       return (scores + bias).apply(Softmax{3});
@@ -98,7 +95,7 @@ Mask mask_of_attention(Translation& t, Expr query, Expr key) {
     const int last = resolve_axis(-1, t.rank(3));
     const int64_t missing = std::max<int64_t>(key.shape()[2] - t.shape(3)[last], 0);
     const Expr padded =
-        key.with(pad_axis(t.builder, t.expr(3), last, 0, missing, flags ? 0 : -kInfinity));
+        key.with(pad_axis(t.builder, t.expr(3), last, 0, missing, flags ? 0 : -Unary::kInfinity));
     if (flags) mask.allow(padded);
     if (!flags) mask.add(padded);
   }
