@@ -1,1 +1,1 @@
-ferrule_module(base SOURCES file.cc float_mode.cc memory.cc text.cc LINKS fmt::fmt)
+ferrule_module(base SOURCES archive.cc file.cc float_mode.cc memory.cc text.cc LINKS fmt::fmt)

@@ -3,20 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <memory>
 #include <span>
-#include <string_view>
+
+#include "base/blob.h"
 
 namespace ferrule {
-
-/// Immutable bytes with shared ownership.
-struct Blob {
-  std::shared_ptr<const std::byte> data;
-  size_t size = 0;
-
-  std::span<const std::byte> bytes() const { return {data.get(), size}; }
-  std::string_view text() const { return {reinterpret_cast<const char*>(data.get()), size}; }
-};
 
 inline constexpr int64_t kMaxFileBytes = int64_t{2} << 30;
 

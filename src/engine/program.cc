@@ -25,11 +25,12 @@ CompiledSegment compile(const std::shared_ptr<const Routine>& routine, Types typ
   for (const Node& node : graph.nodes) constant_bytes += node.constant ? node.type.bytes() : 0;
   std::vector<TensorType> output_types = segment.output_types();
   std::vector<Layer> layers = graph.layers;
+  Compilation compilation{{.threads = target.threads}};
   return {routine,
           target,
           {types.begin(), types.end()},
           std::move(consulted),
-          backend.compile(std::move(graph), target.threads),
+          backend.compile(std::move(graph), compilation),
           std::move(output_types),
           std::move(layers),
           std::move(segment.sequel),

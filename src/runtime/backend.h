@@ -1,11 +1,34 @@
 #pragma once
 
+#include <cstdint>
+#include <limits>
 #include <string_view>
 
 #include "graph/graph.h"
+#include "runtime/choices.h"
 #include "runtime/plan.h"
+#include "runtime/weight_memo.h"
 
 namespace ferrule {
+
+struct CompileOptions {
+  static constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
+
+  int threads = 1;
+  /// Bounds the scratch memory of all the threads together, in bytes.
+  int64_t max_workspace = kUnlimited;
+  /// Allows float results that are further from the reference than the numerical contract.
+  bool fast_math = false;
+
+  bool operator==(const CompileOptions&) const = default;
+};
+
+/// What a backend is given to compile one graph, and where it leaves what could be used again.
+struct Compilation {
+  CompileOptions options;
+  Choices choices;
+  WeightMemo weights;
+};
 
 class Backend {
  public:
@@ -18,7 +41,7 @@ class Backend {
 
   /// Compiles an imported graph, after whichever passes suit this backend. A step that cannot use
   /// the backend's own kernels says why in its StepInfo.
-  virtual Plan compile(Graph graph, int threads) const = 0;
+  virtual Plan compile(Graph graph, Compilation& compilation) const = 0;
 };
 
 }  // namespace ferrule

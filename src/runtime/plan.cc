@@ -36,6 +36,18 @@ void Plan::add_step(std::unique_ptr<Step> step, StepInfo info, std::span<const B
   infos_.push_back(std::move(info));
 }
 
+void Plan::require_workspace(const Graph& graph, int64_t limit) const {
+  if (threads_ * scratch_bytes_ <= limit) return;
+  const auto largest = std::ranges::max_element(steps_, {}, &Step::scratch_bytes);
+  const StepInfo& info = infos_[largest - steps_.begin()];
+  fail(
+      Fault::kArgument,
+      "{}: its kernel {} does not fit a workspace of {} bytes; the least that works on {} thread{} "
+      "is {}",
+      graph.describe(info.layers.front()), info.kernel, limit, threads_, threads_ == 1 ? "" : "s",
+      threads_ * scratch_bytes_);
+}
+
 void Plan::seal() {
   std::vector<size_t> used;
   std::vector<Lifetime> lifetimes;

@@ -57,6 +57,8 @@ class Plan {
   BufferId add_temporary(int64_t bytes);
   BufferId add_constant(Tensor tensor);
   void add_step(std::unique_ptr<Step> step, StepInfo info, std::span<const BufferId> uses);
+  /// Throws if all the threads' scratch is over `limit` bytes, naming the layer that needs most.
+  void require_workspace(const Graph& graph, int64_t limit) const;
   void seal();
 
   /// Grows `memory` to fit. After that `run` allocates nothing, except inside reference kernels.

@@ -140,6 +140,24 @@ TEST_F(Planning, ConstantBytesWithAComputedZeroPointStillRun) {
                      run_reference(graph, model.inputs()).outputs[0], 0));
 }
 
+TEST_F(Planning, TooSmallAWorkspaceNamesTheLayerAndTheLeastThatWorks) {
+  graph = model.finish({conv(conv(model.input({1, 20, 20, 8}), 8), 8, 3)});
+  const auto run_within = [&](int64_t bytes) {
+    Compilation compilation{{.threads = 2, .max_workspace = bytes}};
+    run(*make_cpu_backend(), graph, model.inputs(), compilation);
+  };
+  try {
+    run_within(1);
+    FAIL() << "one byte was enough";
+  } catch (const Error& error) {
+    const std::string message = error.what();
+    EXPECT_THAT(message, HasSubstr("layer 1 'layer1' (Conv)"));
+    const int64_t least = std::stoll(message.substr(message.rfind(' ')));
+    EXPECT_NO_THROW(run_within(least));
+    EXPECT_THROW(run_within(least - 1), Error);
+  }
+}
+
 TEST_F(Planning, AnErrorAtRunTimeNamesItsLayer) {
   const NodeId index = model.input(Tensor::from_integers({1}, std::array<int64_t, 1>{9}));
   graph = model.finish({model.add(Gather{0}, {model.constant({4}), index})});

@@ -59,10 +59,15 @@ Graph TestModel::finish(const std::vector<NodeId>& outputs) {
 }
 
 Result run(const Backend& backend, const Graph& graph, Tensors inputs, int threads) {
-  const Plan plan = backend.compile(graph, threads);
+  Compilation compilation{{.threads = threads}};
+  return run(backend, graph, inputs, compilation);
+}
+
+Result run(const Backend& backend, const Graph& graph, Tensors inputs, Compilation& compilation) {
+  const Plan plan = backend.compile(graph, compilation);
   Result result{.steps = plan.steps()};
   for (const Port& port : graph.outputs) result.outputs.emplace_back(graph[port.node].type);
-  ThreadPool pool(threads);
+  ThreadPool pool(plan.threads());
   ThreadPool::Burst burst(pool);
   PlanMemory memory;
   if (backend.name() != "reference") {

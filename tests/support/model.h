@@ -64,6 +64,7 @@ struct Result {
 
 /// Runs on other inputs first, so that nothing passes by finding memory as it was allocated.
 Result run(const Backend& backend, const Graph& graph, Tensors inputs, int threads = 1);
+Result run(const Backend& backend, const Graph& graph, Tensors inputs, Compilation& compilation);
 Result run_reference(const Graph& graph, Tensors inputs);
 
 /// The numerical contract: integers within `steps`, floats within 1e-4 of the largest magnitude,

@@ -60,16 +60,17 @@ class CpuBackend final : public Backend {
   std::string_view name() const override { return "cpu"; }
   std::string_view device_detail() const override { return kernels_.isa; }
 
-  Plan compile(Graph graph, int threads) const override {
+  Plan compile(Graph graph, Compilation& compilation) const override {
     lower(graph);
-    Plan plan(graph, threads);
-    Planner planner(graph, kernels_, plan);
+    Plan plan(graph, compilation.options.threads);
+    Planner planner(graph, kernels_, compilation, plan);
     for (NodeId id = 0; id < graph.size(); ++id) {
       if (!graph[id].op) continue;
       planner.begin(id);
       with_context(graph.describe(graph[id].layers.front()), [&] { plan_node(planner); });
     }
     planner.deliver_outputs();
+    plan.require_workspace(graph, compilation.options.max_workspace);
     plan.seal();
     return plan;
   }

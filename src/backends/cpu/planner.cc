@@ -19,12 +19,12 @@ bool only_converts(const Op& op) {
 
 }  // namespace
 
-Planner::Planner(const Graph& graph, const Kernels& kernels, Plan& plan)
+Planner::Planner(const Graph& graph, const Kernels& kernels, Compilation& compilation, Plan& plan)
     : graph_(graph),
       kernels_(kernels),
+      compilation_(compilation),
       plan_(plan),
-      storage_(graph, plan),
-      filters_(kernels.weight_limit) {
+      storage_(graph, plan) {
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const NodeId id = graph.inputs[i].node;
     views_[id] = View::dense(plan.input(i), graph[id].type);

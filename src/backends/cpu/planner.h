@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "backends/cpu/kernels.h"
-#include "backends/cpu/steps/packed_filter.h"
 #include "backends/cpu/storage.h"
 #include "backends/cpu/view.h"
+#include "runtime/backend.h"
 
 namespace ferrule::cpu {
 
@@ -19,13 +19,35 @@ inline constexpr int64_t kUsefulRun = 64;
 /// tracks where each result is, and copies one to another layout only when a kernel asks for it.
 class Planner {
  public:
-  Planner(const Graph& graph, const Kernels& kernels, Plan& plan);
+  Planner(const Graph& graph, const Kernels& kernels, Compilation& compilation, Plan& plan);
 
   const Graph& graph() const { return graph_; }
   const Kernels& kernels() const { return kernels_; }
   int threads() const { return plan_.threads(); }
   Storage& storage() { return storage_; }
-  FilterCache& filters() { return filters_; }
+  const CompileOptions& options() const { return compilation_.options; }
+  /// The most that a step's `scratch_bytes` may be. A step that cannot fit should take the least
+  /// that it can, which the plan's error then reports.
+  int64_t scratch_limit() const {
+    return options().max_workspace / threads() / kCacheLine * kCacheLine;
+  }
+
+  /// `T(constant, params...)`, shared with whoever asks for the same, or read from a bundle; see
+  /// Packing. Steps read their filters' elements in no other way, or a bundle would load slowly.
+  template <class T, class... Params>
+  std::shared_ptr<const T> packed(const Tensor& constant, const Params&... params) const {
+    return compilation_.weights.get<T>(constant, params...);
+  }
+
+  /// Which of `count` ways to take for the current node, or for node `id`: `preferred`, unless
+  /// tuning has found a faster. Each must be correct and within the options. Asking again with the
+  /// same `count` gives the same answer.
+  int choose(Knob knob, int count, int preferred) const {
+    return choose(current_, knob, count, preferred);
+  }
+  int choose(NodeId id, Knob knob, int count, int preferred) const {
+    return compilation_.choices.choose(graph_, {id, knob}, count, preferred);
+  }
 
   /// Makes `id` the node that the functions below speak of. Its inputs must have results.
   void begin(NodeId id) { current_ = id; }
@@ -79,9 +101,9 @@ class Planner {
 
   const Graph& graph_;
   const Kernels& kernels_;
+  Compilation& compilation_;
   Plan& plan_;
   Storage storage_;
-  FilterCache filters_;
   NodeId current_ = 0;
   std::map<NodeId, View> views_;
   std::multimap<std::pair<BufferId, int64_t>, Copy> copies_;  ///< By where the original starts.

@@ -22,11 +22,10 @@ class ConvStep final : public Step {
         input_(planner.kernels(), planner.input_planes(0), op.conv.window,
                std::min(gemm_.tile, planner.kernels().lanes)),
         padding_(word_of(planner.input_node(0).type.element, 0)),
-        filter_(planner.filters().pack(planner.input_node(1).constant.value(), op.conv.groups,
-                                       gemm_.panel)),
-        weights_(filter_->digits[0]),
-        epilogue_(planner, op, weights_.sums, gemm_.panel),
-        tiling_(planner, gemm_, input_, weights_, channels_per_plane()) {
+        weights_(planner.packed<GemmWeights>(planner.input_node(1).constant.value(), op.conv.groups,
+                                             gemm_.panel, planner.kernels().weight_limit)),
+        epilogue_(planner, op, weights_->sums, gemm_.panel),
+        tiling_(planner, gemm_, input_, *weights_, channels_per_plane()) {
     input_.reserve(tiling_.longest_run());
   }
 
@@ -42,10 +41,10 @@ class ConvStep final : public Step {
     const int64_t* const offsets = args.offsets;
     args.pixels = tile.pixels;
     for (int64_t i = first_panel; i < end_panel; ++i) {
-      const GemmWeights::Panel& panel = weights_.panels[i];
+      const GemmWeights::Panel& panel = weights_->panels[i];
       tile.plane = panel.first_output / channels_per_plane();
       tile.planes = ceil_div(panel.outputs, channels_per_plane());
-      weights_.select(panel, offsets, args);
+      weights_->select(panel, offsets, args);
       args.finish = epilogue_.finish(panel.first_output);
       args.output = locate(epilogue_.output(), tile, workspace).rows;
       args.planes = tile.planes;
@@ -61,8 +60,7 @@ class ConvStep final : public Step {
   GemmKernel gemm_;
   ConvInput input_;
   uint32_t padding_;
-  std::shared_ptr<const PackedFilter> filter_;
-  const GemmWeights& weights_;
+  std::shared_ptr<const GemmWeights> weights_;
   Epilogue epilogue_;
   ConvTiling tiling_;
 };

@@ -39,19 +39,22 @@ bool is_one_digit(const Tensor& filter) {
                              [](int32_t weight) { return std::abs(weight) <= 255; });
 }
 
-std::shared_ptr<const PackedFilter> FilterCache::pack(const Tensor& filter, int64_t groups,
-                                                      int64_t panel_width) {
-  const std::tuple<const std::byte*, int64_t, int64_t> key(filter.data(), groups, panel_width);
-  for (auto [entry, end] = entries_.equal_range(key); entry != end; ++entry) {
-    if (entry->second.first == filter.type()) return entry->second.second;
+PackedFilter::PackedFilter(const Tensor& filter, int64_t groups, int64_t panel_width,
+                           WeightLimit limit) {
+  for (const auto& [weights, factor] : filter_digits(filter, limit)) {
+    digits.emplace_back(weights, groups, panel_width, limit);
+    factors.push_back(factor);
   }
-  const auto packed = std::make_shared<PackedFilter>();
-  for (const auto& [weights, factor] : filter_digits(filter, limit_)) {
-    packed->digits.emplace_back(weights, groups, panel_width, limit_);
-    packed->factors.push_back(factor);
-  }
-  entries_.insert({key, {filter.type(), packed}});
-  return packed;
+}
+
+bool PackedFilter::fits(const TensorType& filter, int64_t groups, int64_t panel_width,
+                        WeightLimit limit) const {
+  constexpr size_t kMostDigits = 3;
+  const size_t most = is_byte(filter.dtype()) ? 1 : kMostDigits;
+  return !digits.empty() && digits.size() <= most && factors.size() == digits.size() &&
+         std::ranges::all_of(digits, [&](const GemmWeights& digit) {
+           return digit.fits(filter, groups, panel_width, limit);
+         });
 }
 
 }  // namespace ferrule::cpu

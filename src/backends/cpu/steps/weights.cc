@@ -8,7 +8,6 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
-#include "base/memory.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -80,28 +79,56 @@ void by_planes(std::span<const T> row, int64_t taps, int64_t lead, std::vector<T
   }
 }
 
+std::vector<GemmWeights::Panel> lay_out_panels(const TensorType& filter, int64_t groups,
+                                               int64_t panel_width) {
+  const bool bytes = !is_float(filter.dtype());
+  const int64_t per_plane = bytes ? kWord : 1;
+  const int64_t outputs = filter.shape[0];
+  const int64_t taps = filter.shape[1] * filter.shape[2];
+  const int64_t channels = filter.shape[3];
+  const auto first_channel = [&](int64_t output) { return output / (outputs / groups) * channels; };
+
+  // Zero weights keep the groups of a panel apart for bytes, but not for an infinite float.
+  const int64_t span = bytes ? outputs : outputs / groups;
+  std::vector<GemmWeights::Panel> panels;
+  for (int64_t first = 0, offset = 0; first < outputs; first += panels.back().outputs) {
+    const int64_t count = std::min(panel_width, span - first % span);
+    const int64_t begin = first_channel(first) / per_plane;
+    const int64_t end = ceil_div(first_channel(first + count - 1) + channels, per_plane);
+    panels.push_back({offset, first, count, begin * taps, (end - begin) * taps});
+    offset += panels.back().depth * panel_width * kWord;
+  }
+  return panels;
+}
+
+int64_t bytes_of_panels(std::span<const GemmWeights::Panel> panels, int64_t panel_width) {
+  return panels.back().offset + panels.back().depth * panel_width * kWord;
+}
+
+/// Whether `bounds` cut a list of `items` into `parts`.
+bool are_bounds(std::span<const int32_t> bounds, int64_t parts, int64_t items) {
+  return std::ssize(bounds) == parts + 1 && bounds.front() == 0 && bounds.back() == items &&
+         std::ranges::is_sorted(bounds);
+}
+
+/// Whether there is one sum for each output channel, which any zero point can multiply.
+bool are_sums(std::span<const int32_t> sums, const TensorType& filter) {
+  constexpr int32_t kLargest = kMaxSum / 255;
+  return std::ssize(sums) == filter.shape[0] &&
+         std::ranges::all_of(sums, [](int32_t sum) { return -kLargest <= sum && sum <= kLargest; });
+}
+
 }  // namespace
 
 GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width,
-                         WeightLimit limit) {
+                         WeightLimit limit)
+    : panels(lay_out_panels(filter.type(), groups, panel_width)),
+      words_(bytes_of_panels(panels, panel_width)) {
   const bool bytes = !is_float(filter.dtype());
   const int64_t per_plane = bytes ? kWord : 1;
   const int64_t outputs = filter.shape()[0];
   const int64_t taps = filter.shape()[1] * filter.shape()[2];
   const int64_t channels = filter.shape()[3];
-  const auto first_channel = [&](int64_t output) { return output / (outputs / groups) * channels; };
-
-  // Zero weights keep the groups of a panel apart for bytes, but not for an infinite float.
-  const int64_t span = bytes ? outputs : outputs / groups;
-  int64_t size = 0;
-  for (int64_t first = 0; first < outputs; first += panels.back().outputs) {
-    const int64_t count = std::min(panel_width, span - first % span);
-    const int64_t begin = first_channel(first) / per_plane;
-    const int64_t end = ceil_div(first_channel(first + count - 1) + channels, per_plane);
-    panels.push_back({size, first, count, begin * taps, (end - begin) * taps});
-    size += panels.back().depth * panel_width * kWord;
-  }
-  words_ = allocate_bytes(size);
   correction_bounds_.push_back(0);
 
   std::vector<Correction> corrections;
@@ -109,12 +136,14 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
   std::vector<int16_t> row;
   std::vector<int16_t> rest;
   std::vector<int8_t> taken;
-  auto current = panels.begin();
+  const Panel* current = panels.begin();
   for (int64_t output = 0; output < outputs; ++output) {
     if (output == current->first_output + current->outputs) ++current;
     const Panel panel = *current;
-    const int64_t lead = first_channel(output) - panel.first_depth / taps * per_plane;
-    std::byte* const column = words_.get() + panel.offset + (output - panel.first_output) * kWord;
+    const int64_t lead =
+        output / (outputs / groups) * channels - panel.first_depth / taps * per_plane;
+    std::byte* const column =
+        words_.writable().data() + panel.offset + (output - panel.first_output) * kWord;
     const auto put_column = [&](std::span<const std::byte> from) {
       for (int64_t k = 0; k < panel.depth; ++k) {
         std::memcpy(column + k * panel_width * kWord, &from[k * kWord], kWord);
@@ -138,6 +167,25 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
   }
   correction_bounds_.resize(outputs + panel_width + 1, correction_bounds_.back());
   corrections_ = Packed<Correction>(corrections);
+}
+
+bool GemmWeights::fits(const TensorType& filter, int64_t groups, int64_t panel_width,
+                       WeightLimit /*limit*/) const {
+  if (!std::ranges::equal(panels, lay_out_panels(filter, groups, panel_width)) ||
+      words_.size() != bytes_of_panels(panels, panel_width) ||
+      !are_bounds(correction_bounds_, filter.shape[0] + panel_width, corrections_.size()) ||
+      correction_bounds_[filter.shape[0]] != corrections_.size()) {
+    return false;
+  }
+  if (is_float(filter.dtype())) return sums.empty() && corrections_.empty();
+  return are_sums(sums, filter) && std::ranges::all_of(panels, [&](const Panel& panel) {
+           return std::all_of(
+               corrections_.begin() + correction_bounds_[panel.first_output],
+               corrections_.begin() + correction_bounds_[panel.first_output + panel.outputs],
+               [&](const Correction& c) {
+                 return c.depth_index >= 0 && c.depth_index < panel.depth;
+               });
+         });
 }
 
 DepthwiseWeights::DepthwiseWeights(const Tensor& filter, std::span<const int64_t> offsets,
@@ -173,6 +221,16 @@ DepthwiseWeights::DepthwiseWeights(const Tensor& filter, std::span<const int64_t
     group_bounds.push_back(static_cast<int32_t>(list.size()));
   }
   groups = Packed<TapGroup>(list);
+}
+
+bool DepthwiseWeights::fits(const TensorType& filter, std::span<const int64_t> offsets,
+                            WeightLimit /*limit*/) const {
+  if (!is_byte(filter.dtype())) return floats.size() == filter.count() && sums.empty();
+  return floats.empty() && are_sums(sums, filter) &&
+         are_bounds(group_bounds, ceil_div(filter.shape[0], kWord), groups.size()) &&
+         std::ranges::all_of(groups, [&](const TapGroup& group) {
+           return std::ranges::find(offsets, group.offset) != offsets.end();
+         });
 }
 
 std::vector<int32_t> centred_weights(const Tensor& filter) {

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <algorithm>
-#include <memory>
 #include <span>
 #include <vector>
 
 #include "backends/cpu/kernels.h"
-#include "base/memory.h"
+#include "base/archive.h"
 #include "graph/tensor.h"
 
 // Filters [O, KH, KW, C / groups], rearranged for the kernels.
@@ -16,25 +14,6 @@
 // the rare remainders become extra words. The sums are exact for any weights and any input.
 
 namespace ferrule::cpu {
-
-/// A finished list, in memory from allocate_bytes, which can be locked.
-template <class T>
-class Packed {
- public:
-  Packed() = default;
-  explicit Packed(std::span<const T> items) {
-    if (items.empty()) return;
-    bytes_ = allocate_bytes(static_cast<int64_t>(items.size_bytes()));
-    std::ranges::copy(std::as_bytes(items), bytes_.get());
-  }
-
-  bool empty() const { return bytes_ == nullptr; }
-  /// Null if it is empty.
-  const T* data() const { return reinterpret_cast<const T*>(bytes_.get()); }
-
- private:
-  std::shared_ptr<std::byte> bytes_;
-};
 
 /// Of floats, or of integers that are within 255 of their zero point.
 struct GemmWeights {
@@ -46,31 +25,43 @@ struct GemmWeights {
     int64_t outputs;
     int64_t first_depth;
     int64_t depth;
+
+    bool operator==(const Panel&) const = default;
   };
 
+  GemmWeights() = default;
   GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width, WeightLimit limit);
+
+  void members(Archive& archive) {
+    archive(panels, sums, words_, corrections_, correction_bounds_);
+  }
+  bool fits(const TensorType& filter, int64_t groups, int64_t panel_width, WeightLimit limit) const;
 
   /// Points `args` at one of the panels. `offsets` are those of the whole depth.
   void select(const Panel& panel, const int64_t* offsets, GemmArgs& args) const {
     args.offsets = offsets + panel.first_depth;
     args.depth = panel.depth;
-    args.weights = words_.get() + panel.offset;
+    args.weights = words_.data() + panel.offset;
     args.corrections = corrections_.data();
     args.correction_bounds = &correction_bounds_[panel.first_output];
   }
 
-  std::vector<Panel> panels;
+  Packed<Panel> panels;
   std::vector<int32_t> sums;  ///< Of each output channel's weights, for bytes.
 
  private:
-  std::shared_ptr<std::byte> words_;
+  Packed<std::byte> words_;
   Packed<Correction> corrections_;
   std::vector<int32_t> correction_bounds_;
 };
 
 struct DepthwiseWeights {
+  DepthwiseWeights() = default;
   /// `offsets` say where each tap lies in a packed plane.
   DepthwiseWeights(const Tensor& filter, std::span<const int64_t> offsets, WeightLimit limit);
+
+  void members(Archive& archive) { archive(floats, groups, group_bounds, sums); }
+  bool fits(const TensorType& filter, std::span<const int64_t> offsets, WeightLimit limit) const;
 
   Packed<float> floats;
   Packed<TapGroup> groups;

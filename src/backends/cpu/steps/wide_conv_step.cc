@@ -5,6 +5,7 @@
 #include "backends/cpu/steps/conv_tiling.h"
 #include "backends/cpu/steps/digits.h"
 #include "backends/cpu/steps/epilogue.h"
+#include "backends/cpu/steps/packed_filter.h"
 #include "backends/cpu/steps/steps.h"
 
 namespace ferrule::cpu {
@@ -22,8 +23,8 @@ class WideConvStep final : public Step {
         gemm_(choose_kernel(planner, op.conv, kernels_.gemm_i32, kernels_.gemv_i32)),
         joins_(op.conv_result.real()),
         image_(image_digits(planner)),
-        filter_(planner.filters().pack(planner.input_node(1).constant.value(), op.conv.groups,
-                                       gemm_.panel)),
+        filter_(planner.packed<PackedFilter>(planner.input_node(1).constant.value(), op.conv.groups,
+                                             gemm_.panel, kernels_.weight_limit)),
         weights_(filter_->digits),
         inputs_(present_image(op.conv.window)),
         epilogue_(planner, op, {}, gemm_.panel),

@@ -118,18 +118,19 @@ class DepthwiseStep final : public WindowStep {
       : WindowStep(planner, op.conv.window, 0),
         kernel_(op.conv_result.quantized() ? planner.kernels().depthwise_i8
                                            : planner.kernels().depthwise_f32),
-        weights_(planner.input_node(1).constant.value(), offsets(), planner.kernels().weight_limit),
-        epilogue_(planner, op, weights_.sums, kWord) {}
+        weights_(planner.packed<DepthwiseWeights>(planner.input_node(1).constant.value(), offsets(),
+                                                  planner.kernels().weight_limit)),
+        epilogue_(planner, op, weights_->sums, kWord) {}
 
   const Epilogue& epilogue() const { return epilogue_; }
 
  private:
   void compute(WindowArgs args, const Tile& tile, const Workspace& workspace) const override {
-    if (weights_.floats.empty()) {
-      args.groups = weights_.groups.data();
-      args.group_bounds = &weights_.group_bounds[tile.plane];
+    if (weights_->floats.empty()) {
+      args.groups = weights_->groups.data();
+      args.group_bounds = &weights_->group_bounds[tile.plane];
     } else {
-      args.weights = weights_.floats.data() + tile.plane * std::ssize(offsets());
+      args.weights = weights_->floats.data() + tile.plane * std::ssize(offsets());
     }
     args.finish = epilogue_.finish(tile.plane * epilogue_.output().blocking.size);
     args.output = locate(epilogue_.output(), tile, workspace).rows;
@@ -138,7 +139,7 @@ class DepthwiseStep final : public WindowStep {
   }
 
   Kernel<WindowArgs> kernel_;
-  DepthwiseWeights weights_;
+  std::shared_ptr<const DepthwiseWeights> weights_;
   Epilogue epilogue_;
 };
 
