@@ -4,6 +4,7 @@ project(Ferrule VERSION 0.1.0 LANGUAGES CXX)
 
 option(FERRULE_TOOLS "Build the file formats, vision, the library and the command" ON)
 option(FERRULE_TESTS "Build the tests" ON)
+option(FERRULE_BEYOND_AVX2 "On x86, build the kernels for VNNI and AVX-512" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

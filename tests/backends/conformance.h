@@ -10,7 +10,11 @@
 
 namespace ferrule::testing {
 
-/// A suite that runs once for each instruction set of this CPU.
+/// The instruction sets of this CPU, and VNNI's kernels with emulated products if it has AVX2
+/// alone.
+std::vector<const cpu::Kernels*> tested_kernels();
+
+/// A suite that runs once for each of those.
 class Conformance : public ::testing::TestWithParam<const cpu::Kernels*> {
  protected:
   /// Expects the graph to run on fast kernels alone, within `steps` of the reference, and to the
@@ -45,8 +49,8 @@ class Conformance : public ::testing::TestWithParam<const cpu::Kernels*> {
   }
 };
 
-#define FERRULE_FOR_EACH_ISA(Suite)                                                   \
-  INSTANTIATE_TEST_SUITE_P(Cpu, Suite, ::testing::ValuesIn(cpu::available_kernels()), \
+#define FERRULE_FOR_EACH_ISA(Suite)                                           \
+  INSTANTIATE_TEST_SUITE_P(Cpu, Suite, ::testing::ValuesIn(tested_kernels()), \
                            [](const auto& isa) { return isa.param->isa; })
 
 /// A window that fits `extent`, and always has a tap inside it unless it is dilated.

@@ -8,7 +8,7 @@ namespace ferrule::cpu::FERRULE_ISA {
 /// A table of 256 bytes, held as each instruction set looks it up best.
 class LookupTable {
  public:
-#if FERRULE_AVX512
+#if FERRULE_AVX512 && defined(__AVX512VBMI__)
   explicit LookupTable(const uint8_t* table) {
     for (int i = 0; i < 4; ++i) parts_[i] = hn::LoadU(kU8, table + kVectorBytes * i);
   }
@@ -23,13 +23,11 @@ class LookupTable {
  private:
   U8 parts_[4];
 
-#elif FERRULE_AVX2
+#elif FERRULE_AVX2 || FERRULE_AVX512
   // A shuffle gives zero for a negative index. So with the index lowered by 16 for each part, the
   // parts up to its own answer, and if each is stored XORed with the one before, all others cancel.
   explicit LookupTable(const uint8_t* table) {
-    for (int64_t i = 0; i < 16; ++i) {
-      parts_[i] = U8{_mm256_broadcastsi128_si256(load(hn::Full128<uint8_t>(), table + 16 * i).raw)};
-    }
+    for (int64_t i = 0; i < 16; ++i) parts_[i] = hn::LoadDup128(kU8, table + 16 * i);
     for (int i = 15; i > 0; --i) {
       if (i != 8) parts_[i] = hn::Xor(parts_[i], parts_[i - 1]);
     }
@@ -44,9 +42,13 @@ class LookupTable {
       lower = hn::Xor(lower, hn::TableLookupBytesOr0(parts_[i], rest));
       upper = hn::Xor(upper, hn::TableLookupBytesOr0(parts_[8 + i], rest));
       rest = rest - hn::Set(kU8, 16);
-      asm("" : "+x"(rest.raw), "+x"(lower.raw), "+x"(upper.raw));  // Or GCC reorders and spills.
+      asm("" : "+v"(rest.raw), "+v"(lower.raw), "+v"(upper.raw));  // Or GCC reorders and spills.
     }
+#if FERRULE_AVX512
+    return {_mm512_mask_blend_epi8(_mm512_movepi8_mask(index.raw), lower.raw, upper.raw)};
+#else
     return {_mm256_blendv_epi8(lower.raw, upper.raw, index.raw)};
+#endif
   }
 
  private:

@@ -17,6 +17,21 @@
 #define FERRULE_AVX2 (HWY_TARGET == HWY_AVX2)
 #define FERRULE_NEON (HWY_TARGET == HWY_NEON)
 
+// FERRULE_EMULATED_VNNI is for tests: it takes the paths of VNNI, with plain Highway's products.
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(FERRULE_EMULATED_VNNI)
+#define FERRULE_VNNI 1
+#else
+#define FERRULE_VNNI 0
+#endif
+#define FERRULE_X86_WITHOUT_VNNI ((FERRULE_AVX2 || FERRULE_AVX512) && !FERRULE_VNNI)
+
+// The same instructions have two encodings, and a CPU may have either without the other.
+#if FERRULE_AVX512 && defined(__AVX512VNNI__)
+#define FERRULE_VNNI_ENCODING ""
+#elif FERRULE_AVX2 && defined(__AVXVNNI__)
+#define FERRULE_VNNI_ENCODING "%{vex%} "
+#endif
+
 /// Arrays of vectors stay in registers only if the loops over them are unrolled.
 #define FERRULE_UNROLL _Pragma("GCC unroll 32")
 
@@ -191,14 +206,14 @@ HWY_INLINE I32 byte_of_word(I32 words) {
 /// Exact for weights within kWeightLimit. On x86 it is assembly because GCC 12 copies and spills
 /// the accumulators of the intrinsics.
 HWY_INLINE I32 dot(I32 sums, Bytes x, I32 weights) {
-#if FERRULE_AVX512
-  asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(x.raw), "v"(weights.raw));
+#if defined(FERRULE_VNNI_ENCODING)
+  asm(FERRULE_VNNI_ENCODING "vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(x.raw), "v"(weights.raw));
   return sums;
-#elif FERRULE_AVX2
-  __m256i products;
+#elif FERRULE_X86_WITHOUT_VNNI
+  decltype(sums.raw) products;
   asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
-      : "+x"(sums.raw), "=&x"(products)
-      : "x"(x.raw), "x"(weights.raw), "x"(_mm256_set1_epi16(1)));
+      : "+v"(sums.raw), "=&v"(products)
+      : "v"(x.raw), "v"(weights.raw), "v"(hn::Set(hn::ScalableTag<int16_t>(), 1).raw));
   return sums;
 #elif FERRULE_NEON && defined(__ARM_FEATURE_DOTPROD)
   return I32(vdotq_s32(sums.raw, x.raw, vreinterpretq_s8_s32(weights.raw)));
@@ -215,7 +230,7 @@ HWY_INLINE I32 dot(I32 sums, Bytes x, I32 weights) {
 #endif
 }
 
-#if FERRULE_AVX2
+#if FERRULE_X86_WITHOUT_VNNI
 inline constexpr WeightLimit kWeightLimit = WeightLimit::kSafePairs;
 #elif FERRULE_NEON && !defined(__ARM_FEATURE_DOTPROD)
 inline constexpr WeightLimit kWeightLimit = WeightLimit::kNoMinimum;

@@ -1,10 +1,11 @@
-// The one translation unit that is compiled for each instruction set.
+// Compiled for each instruction set that has all its kernels to itself.
 
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/digits.h"
 #include "backends/cpu/kernels/gemm.h"
 #include "backends/cpu/kernels/gemv.h"
+#include "backends/cpu/kernels/integer_table.h"
 #include "backends/cpu/kernels/pack.h"
 #include "backends/cpu/kernels/pointwise.h"
 #include "backends/cpu/kernels/reduce.h"
@@ -13,20 +14,13 @@
 
 namespace ferrule::cpu::FERRULE_ISA {
 
-extern constinit const Kernels kKernels{
-    .isa = HWY_STR(FERRULE_ISA),
+extern constinit const Kernels kKernels = with_integer_kernels({
     .lanes = kLanes,
-    .weight_limit = kWeightLimit,
     .pack = pack,
     .gemm_f32 = {gemm<FloatMath>, kPanel, FloatMath::kTile},
-    .gemm_i8 = {gemm<ByteMath>, kPanel, ByteMath::kTile},
     .gemv_f32 = {gemv_f32, kGemvPanel, 1},
-    .gemv_i8 = {gemv_i8, kGemvPanel, 1},
-    .gemm_i32 = {gemm<SumMath>, kPanel, SumMath::kTile},
-    .gemv_i32 = {gemv_i32, kGemvPanel, 1},
     .join_digits = join_digits,
     .depthwise_f32 = slide<WeightedSum>,
-    .depthwise_i8 = depthwise_i8,
     .max_pool_f32 = slide<Maximum<float>>,
     .max_pool_i8 = slide<Maximum<Byte>>,
     .resize_nearest = resize_nearest,
@@ -50,7 +44,6 @@ extern constinit const Kernels kKernels{
     .product_i16 = product_i16,
     .min_i8 = min_i8,
     .max_i8 = max_i8,
-    .lookup = lookup,
     .quantize = find_conversion<Quantize>,
     .truncate = find_conversion<Truncate>,
     .dequantize = find_conversion<Dequantize>,
@@ -58,6 +51,6 @@ extern constinit const Kernels kKernels{
     .low_digit = digit<0>,
     .to_half = to_half,
     .from_half = from_half,
-};
+});
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "backends/cpu/kernels/gemm.h"
+#include "backends/cpu/kernels/gemv.h"
+#include "backends/cpu/kernels/pointwise.h"
+#include "backends/cpu/kernels/window.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ferrule::cpu::FERRULE_ISA {
+
+/// Fills in the name, and every kernel that multiplies integers, depends on kWeightLimit or looks
+/// bytes up. These are all that a variant of an instruction set compiles.
+constexpr Kernels with_integer_kernels(Kernels kernels) {
+  kernels.isa = HWY_STR(FERRULE_ISA);
+  kernels.weight_limit = kWeightLimit;
+  kernels.gemm_i8 = {gemm<ByteMath>, kPanel, ByteMath::kTile};
+  kernels.gemv_i8 = {gemv_i8, kGemvPanel, 1};
+  kernels.gemm_i32 = {gemm<SumMath>, kPanel, SumMath::kTile};
+  kernels.gemv_i32 = {gemv_i32, kGemvPanel, 1};
+  kernels.depthwise_i8 = depthwise_i8;
+  kernels.lookup = lookup;
+  return kernels;
+}
+
+}  // namespace ferrule::cpu::FERRULE_ISA
+HWY_AFTER_NAMESPACE();
