@@ -67,9 +67,22 @@ struct Finish {
   const float* bias = nullptr;
   const float* scale = nullptr;
   const int32_t* initial = nullptr;
-  int16_t zero = 0;
   float low = 0;
   float high = 0;
+  /// For bytes, in place of those: each repeated to fill a word, `zero` as int16.
+  int32_t zeros = 0;
+  int32_t lows = 0;
+  int32_t highs = 0;
+};
+
+/// The four weights that one dot-product step multiplies exactly, whatever the activations.
+enum class WeightLimit : uint8_t {
+  kNone,
+  kNoMinimum,  ///< Pairs of signed products meet in 16 bits, so -128 is out.
+  kSafePairs,  ///< `vpmaddubsw` saturates unless a pair differs in sign or totals at most 128.
+  /// Stricter and faster: the pairs of words 2k and 2k + 1 meet in 16 bits too, so those of their
+  /// four weights that have one sign total at most 128. A GEMM of kSafePairs also takes these.
+  kSafeQuads,
 };
 
 /// What is left of four weights that did not fit into their word; see WeightLimit.
@@ -78,9 +91,9 @@ struct Correction {
   int32_t weights;
 };
 
-/// A panel of output channels over a run of pixels: output o of pixel p sums, over k, weight word
-/// [k][o] times the word `offsets[k]` past that pixel's place in the input. A GEMM reads its input
-/// in whole vectors.
+/// Panels of output channels over a run of pixels: output o of pixel p sums, over k, weight word
+/// [panel][k][o] times the word `offsets[k]` past that pixel's place in the input. A GEMM reads its
+/// input in whole vectors.
 struct GemmArgs {
   const std::byte* input = nullptr;
   /// Pixels adjoin in the input, except for a gap after the first `row_left` of them and after
@@ -91,6 +104,7 @@ struct GemmArgs {
   const int64_t* offsets = nullptr;
   int64_t depth = 0;
   const std::byte* weights = nullptr;
+  WeightLimit limit{};  ///< That the weights keep to.
   /// Null, or the corrections of output o are those from `bounds[o]` up to `bounds[o + 1]`.
   const Correction* corrections = nullptr;
   const int32_t* correction_bounds = nullptr;
@@ -239,13 +253,6 @@ struct ResizeArgs {
   int16_t zero = 0;
 };
 
-/// The four weights that one dot-product step multiplies exactly, whatever the activations.
-enum class WeightLimit : uint8_t {
-  kNone,
-  kNoMinimum,  ///< Pairs of signed products meet in 16 bits, so -128 is out.
-  kSafePairs,  ///< `vpmaddubsw` saturates unless a pair differs in sign or totals at most 128.
-};
-
 template <class Args>
 using Kernel = void (*)(const Args&);
 
@@ -262,9 +269,11 @@ struct Kernels {
   WeightLimit weight_limit;
 
   Kernel<PackArgs> pack;
+  /// Copies `columns.count` words of each row to rows of whole vectors, which it fills with zeros.
+  Kernel<CopyArgs> pack_runs;
   GemmKernel gemm_f32;
   GemmKernel gemm_i8;
-  /// For too few pixels to fill a vector: these put output channels in the lanes instead.
+  /// For too few pixels to fill a vector: these put the output channels of one panel in the lanes.
   GemmKernel gemv_f32;
   GemmKernel gemv_i8;
   /// These two multiply bytes too, but give each channel's 32-bit sums a plane.

@@ -18,8 +18,10 @@ HWY_INLINE I32 requantize(I32 sums, F32 scale, F32 bias) {
 
 /// Takes requantized sums, and orders the bytes as `narrow` does.
 HWY_INLINE Bytes finish_bytes(I32 a, I32 b, I32 c, I32 d, const Finish& finish) {
-  return hn::Clamp(narrow(a, b, c, d, finish.zero), hn::Set(kBytes, static_cast<Byte>(finish.low)),
-                   hn::Set(kBytes, static_cast<Byte>(finish.high)));
+  const auto repeated = [](int32_t word)
+                            HWY_ATTR { return hn::BitCast(kBytes, hn::Set(kI32, word)); };
+  return hn::Clamp(narrow(a, b, c, d, hn::Set(kI32, finish.zeros)), repeated(finish.lows),
+                   repeated(finish.highs));
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -1,46 +1,34 @@
 #pragma once
 
 #include "backends/cpu/kernels/finish.h"
+#include "backends/cpu/kernels/products.h"
 #include "base/memory.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferrule::cpu::FERRULE_ISA {
 
-inline constexpr int kPanel = kHas32Registers ? 8 : 4;
-/// Large layers read each weight once, from far away, and the hardware stops fetching at each page.
-inline constexpr int64_t kWeightsAhead = 2048;
-
 /// The arithmetic of a float GEMM.
-struct FloatMath {
-  using Sum = F32;
-  using Input = F32;
-  static constexpr int kChannels = 1;           ///< In a plane.
-  static constexpr int64_t kTile = 3 * kLanes;  ///< What the registers hold.
+struct FloatMath : FloatProducts {
+  using Products = FloatProducts;
+  static constexpr int kChannels = 1;  ///< In a plane.
+  static constexpr int64_t kTile = kVectors * kLanes;
 
-  static HWY_INLINE Sum start(const Finish& /*finish*/, int /*channel*/) { return hn::Zero(kF32); }
-  static HWY_INLINE Input input(const std::byte* from) { return load(kF32, from); }
-  static HWY_INLINE Sum add(Sum sum, Input x, I32 weight) {
-    return hn::MulAdd(x, hn::BitCast(kF32, weight), sum);
-  }
-  static HWY_INLINE I32 output(const Sum* sums, const Finish& finish, int channel) {
+  static HWY_INLINE Sum start(const Finish& /*finish*/, int64_t /*channel*/) { return zero(); }
+  static HWY_INLINE I32 output(const Sum* sums, const Finish& finish, int64_t channel) {
     return hn::BitCast(kI32, finish_floats(sums[0], splat(finish.bias[channel]), finish));
   }
 };
 
 /// The arithmetic of an 8-bit GEMM.
-struct ByteMath {
-  using Sum = I32;
-  using Input = Bytes;
+struct ByteMath : ByteProducts {
+  using Products = ByteProducts;
   static constexpr int kChannels = 4;
-  static constexpr int64_t kTile =
-      (kWeightLimit == WeightLimit::kNone && kHas32Registers ? 3 : 2) * kLanes;
+  static constexpr int64_t kTile = kVectors * kLanes;
 
-  static HWY_INLINE Sum start(const Finish& finish, int channel) {
+  static HWY_INLINE Sum start(const Finish& finish, int64_t channel) {
     return hn::Set(kI32, finish.initial[channel]);
   }
-  static HWY_INLINE Input input(const std::byte* from) { return load(kBytes, from); }
-  static HWY_INLINE Sum add(Sum sum, Input x, I32 weights) { return dot(sum, x, weights); }
-  static HWY_INLINE I32 output(const Sum* sums, const Finish& finish, int channel) {
+  static HWY_INLINE I32 output(const Sum* sums, const Finish& finish, int64_t channel) {
     const auto at = [&](int i) HWY_ATTR {
       return requantize(sums[i], splat(finish.scale[channel + i]), splat(finish.bias[channel + i]));
     };
@@ -52,7 +40,7 @@ struct ByteMath {
 struct SumMath : ByteMath {
   static constexpr int kChannels = 1;
 
-  static HWY_INLINE I32 output(const Sum* sums, const Finish& /*finish*/, int /*channel*/) {
+  static HWY_INLINE I32 output(const Sum* sums, const Finish& /*finish*/, int64_t /*channel*/) {
     return sums[0];
   }
 };
@@ -76,93 +64,109 @@ struct PixelCursor {
   }
 };
 
-/// The first `kOutputs` channels of the panel, over the next `kVectors` vectors of pixels.
+template <int kVectors, int kOutputs>
+HWY_INLINE void add_corrections(I32 (&sums)[kVectors][kOutputs],
+                                const std::byte* const (&inputs)[kVectors], const GemmArgs& args,
+                                int64_t first_channel) {
+  const int32_t* bounds = args.correction_bounds + first_channel;
+  int64_t i = bounds[0];
+  if (i == bounds[kOutputs]) return;
+  FERRULE_UNROLL
+  for (int o = 0; o < kOutputs; ++o) {
+    for (; i < bounds[o + 1]; ++i) {
+      const int64_t at = args.offsets[args.corrections[i].depth_index];
+      const I32 weight = hn::Set(kI32, args.corrections[i].weights);
+      FERRULE_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        sums[v][o] = dot(sums[v][o], load(kBytes, inputs[v] + at), weight);
+      }
+    }
+  }
+}
+
+/// `kOutputs` channels from plane `first_plane` on, over the next `kVectors` vectors of pixels.
 template <class Math, int kOutputs, int kVectors>
-HWY_INLINE void gemm_tile(const GemmArgs& args, PixelCursor& cursor) {
+HWY_INLINE void gemm_tile(const GemmArgs& args, int64_t first_plane, PixelCursor& cursor) {
+  constexpr bool kOfBytes = !hwy::IsSame<Math, FloatMath>();
   const int64_t first = cursor.done;
+  const int64_t first_channel = first_plane * Math::kChannels;
   const std::byte* inputs[kVectors];
   typename Math::Sum sums[kVectors][kOutputs];
   FERRULE_UNROLL
   for (int v = 0; v < kVectors; ++v) {
     inputs[v] = cursor.take(args);
     FERRULE_UNROLL
-    for (int o = 0; o < kOutputs; ++o) sums[v][o] = Math::start(args.finish, o);
+    for (int o = 0; o < kOutputs; ++o) sums[v][o] = Math::start(args.finish, first_channel + o);
   }
 
-  for (int64_t plane = 0; args.upcoming.data != nullptr && plane < args.planes; ++plane) {
-    const std::byte* words = args.upcoming.data + plane * args.upcoming.stride + first * kWord;
+  if (args.upcoming.data != nullptr) {
+    const std::byte* words =
+        args.upcoming.data + first_plane * args.upcoming.stride + first * kWord;
     FERRULE_UNROLL
-    for (int64_t at = 0; at < kVectors * kVectorBytes; at += kCacheLine)
-      __builtin_prefetch(words + at);
-  }
-
-  const std::byte* weights = args.weights;
-  const int64_t* offset = args.offsets;
-  const int64_t* const end = offset + args.depth;
-  do {
-    typename Math::Input x[kVectors];
-    FERRULE_UNROLL
-    for (int v = 0; v < kVectors; ++v) x[v] = Math::input(inputs[v] + *offset);
-    FERRULE_UNROLL
-    for (int o = 0; o < kOutputs; ++o) {
-      const I32 weight = hn::Set(kI32, read_word(weights + o * kWord));
+    for (int plane = 0; plane < kOutputs / Math::kChannels; ++plane) {
       FERRULE_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[v][o] = Math::add(sums[v][o], x[v], weight);
-    }
-    __builtin_prefetch(weights + kWeightsAhead);
-    weights += kPanel * kWord;
-  } while (++offset != end);
-
-  if (!hwy::IsSame<Math, FloatMath>() && args.corrections != nullptr) {
-    FERRULE_UNROLL
-    for (int o = 0; o < kOutputs; ++o) {
-      for (int32_t i = args.correction_bounds[o]; i < args.correction_bounds[o + 1]; ++i) {
-        const int64_t at = args.offsets[args.corrections[i].depth_index];
-        const I32 weight = hn::Set(kI32, args.corrections[i].weights);
-        FERRULE_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          sums[v][o] = Math::add(sums[v][o], Math::input(inputs[v] + at), weight);
-        }
-      }
+      for (int64_t at = 0; at < kVectors * kVectorBytes; at += kCacheLine)
+        __builtin_prefetch(words + plane * args.upcoming.stride + at);
     }
   }
 
-  // Read only now: constants held across the loop above would crowd sums out of the registers.
-  const Finish finish = args.finish;
+  DepthCursor at{args.weights + first_channel * args.depth * kWord, args.offsets,
+                 args.offsets + args.depth};
+  if constexpr (kOfBytes && kWeightLimit == WeightLimit::kSafePairs) {
+    if (args.limit == WeightLimit::kSafeQuads) add_depth_in_twos(sums, inputs, at);
+    if (at.offset != at.end) add_depth<ByteProducts>(sums, inputs, at);
+  } else {
+    add_depth<typename Math::Products>(sums, inputs, at);
+  }
+  if constexpr (kOfBytes) {
+    if (args.corrections != nullptr) add_corrections(sums, inputs, args, first_channel);
+  }
+
+  // Read only now: constants held across the loops above would crowd sums out of the registers.
+  const Finish& finish = args.finish;
   const Rows output = args.output;
-  const int64_t planes = args.planes;
+  const int64_t planes = args.planes - first_plane;
   const int64_t last_lanes = args.pixels - cursor.done + kLanes;
+  std::byte* line = output.data + first_plane * output.stride + first * kWord;
   FERRULE_UNROLL
-  for (int plane = 0; plane < kOutputs / Math::kChannels; ++plane) {
+  for (int plane = 0; plane < kOutputs / Math::kChannels; ++plane, line += output.stride) {
     if (plane > 0 && plane >= planes) break;
     const int channel = plane * Math::kChannels;
     I32 words[kVectors];
     FERRULE_UNROLL
-    for (int v = 0; v < kVectors; ++v) words[v] = Math::output(&sums[v][channel], finish, channel);
+    for (int v = 0; v < kVectors; ++v) {
+      words[v] = Math::output(&sums[v][channel], finish, first_channel + channel);
+    }
     FERRULE_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      store(words[v], kI32, output.data + plane * output.stride + (first + v * kLanes) * kWord,
-            v + 1 < kVectors ? kLanes : last_lanes);
+      store(words[v], kI32, line + v * kVectorBytes, v + 1 < kVectors ? kLanes : last_lanes);
     }
   }
 }
 
+/// The panels that start at the planes from `plane` up to `end`.
 template <class Math, int kOutputs>
-HWY_NOINLINE void gemm_outputs(const GemmArgs& args) {
-  PixelCursor cursor{args.input, args.row_left};
-  int64_t vectors = (args.pixels + kLanes - 1) / kLanes;
-  if constexpr (Math::kTile == 3 * kLanes) {
-    // Two tiles of two vectors are faster than one of three and one of one.
-    for (; vectors >= 3 && vectors != 4; vectors -= 3) gemm_tile<Math, kOutputs, 3>(args, cursor);
+HWY_NOINLINE void gemm_panels(const GemmArgs& args, int64_t plane, int64_t end) {
+  for (; plane < end; plane += kPanel / Math::kChannels) {
+    PixelCursor cursor{args.input, args.row_left};
+    int64_t vectors = (args.pixels + kLanes - 1) / kLanes;
+    if constexpr (Math::kVectors == 3) {
+      // Two tiles of two vectors are faster than one of three and one of one.
+      for (; vectors >= 3 && vectors != 4; vectors -= 3)
+        gemm_tile<Math, kOutputs, 3>(args, plane, cursor);
+    }
+    for (; vectors >= 2; vectors -= 2) gemm_tile<Math, kOutputs, 2>(args, plane, cursor);
+    if (vectors == 1) gemm_tile<Math, kOutputs, 1>(args, plane, cursor);
   }
-  for (; vectors >= 2; vectors -= 2) gemm_tile<Math, kOutputs, 2>(args, cursor);
-  if (vectors == 1) gemm_tile<Math, kOutputs, 1>(args, cursor);
 }
 
 template <class Math>
 void gemm(const GemmArgs& args) {
-  if (args.planes * Math::kChannels <= 4) return gemm_outputs<Math, 4>(args);
-  gemm_outputs<Math, kPanel>(args);
+  constexpr int64_t kPlanes = kPanel / Math::kChannels;
+  const int64_t rest = args.planes % kPlanes;
+  const int64_t wide = args.planes - (rest * Math::kChannels <= 4 ? rest : 0);
+  gemm_panels<Math, kPanel>(args, 0, wide);
+  if (wide < args.planes) gemm_panels<Math, 4>(args, wide, args.planes);
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -91,5 +91,16 @@ inline void pack(const PackArgs& args) {
   pack_with_step<0>(args);
 }
 
+inline void pack_runs(const CopyArgs& shared) {
+  const CopyArgs args = shared;
+  for (int64_t row = 0; row < args.rows.count; ++row) {
+    const std::byte* from = args.input + row * args.rows.input;
+    std::byte* to = args.output + row * args.rows.output;
+    for_each_vector(args.columns.count, [&](int64_t i, int64_t lanes) HWY_ATTR {
+      store(load(kI32, from + i * kWord, lanes), kI32, to + i * kWord);
+    });
+  }
+}
+
 }  // namespace ferrule::cpu::FERRULE_ISA
 HWY_AFTER_NAMESPACE();

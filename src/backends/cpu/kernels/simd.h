@@ -170,12 +170,12 @@ HWY_INLINE auto saturate(I32 x) {
   }
 }
 
-/// Adds `zero` and saturates to bytes. Each 128-bit block holds its four lanes of a, then those of
-/// b, c and d.
-HWY_INLINE Bytes narrow(I32 a, I32 b, I32 c, I32 d, int16_t zero) {
+/// Adds the int16 `zeros` and saturates to bytes. Each 128-bit block holds its four lanes of a,
+/// then those of b, c and d.
+HWY_INLINE Bytes narrow(I32 a, I32 b, I32 c, I32 d, I32 zeros) {
   constexpr hn::ScalableTag<int16_t> kI16;
   const auto pair = [&](I32 first, I32 second) HWY_ATTR {
-    return hn::SaturatedAdd(hn::ReorderDemote2To(kI16, first, second), hn::Set(kI16, zero));
+    return hn::SaturatedAdd(hn::ReorderDemote2To(kI16, first, second), hn::BitCast(kI16, zeros));
   };
 #if FERRULE_AVX512
   return {_mm512_packus_epi16(pair(a, b).raw, pair(c, d).raw)};
@@ -185,6 +185,10 @@ HWY_INLINE Bytes narrow(I32 a, I32 b, I32 c, I32 d, int16_t zero) {
   constexpr hn::Half<decltype(kBytes)> kHalf;
   return hn::Combine(kBytes, hn::DemoteTo(kHalf, pair(c, d)), hn::DemoteTo(kHalf, pair(a, b)));
 #endif
+}
+
+HWY_INLINE Bytes narrow(I32 a, I32 b, I32 c, I32 d, int16_t zero) {
+  return narrow(a, b, c, d, hn::BitCast(kI32, hn::Set(hn::ScalableTag<int16_t>(), zero)));
 }
 
 /// Transposes each 128-bit block as 4 x 4 bytes.
@@ -237,6 +241,25 @@ inline constexpr WeightLimit kWeightLimit = WeightLimit::kNoMinimum;
 #else
 inline constexpr WeightLimit kWeightLimit = WeightLimit::kNone;
 #endif
+
+/// Adds to each lane of `sums` the two products of its int16 halves of `a` and `b`, modulo 2^32.
+HWY_INLINE I32 dot_shorts(I32 sums, I32 a, I32 b) {
+#if defined(FERRULE_VNNI_ENCODING)
+  asm(FERRULE_VNNI_ENCODING "vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
+  return sums;
+#elif FERRULE_X86_WITHOUT_VNNI
+  decltype(sums.raw) products;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+      : "+v"(sums.raw), "=&v"(products)
+      : "v"(a.raw), "v"(b.raw));
+  return sums;
+#else
+  constexpr hn::ScalableTag<uint32_t> kU32;
+  const auto low = [](I32 x) HWY_ATTR { return hn::ShiftRight<16>(hn::ShiftLeft<16>(x)); };
+  return hn::BitCast(kI32, hn::BitCast(kU32, sums) + hn::BitCast(kU32, low(a) * low(b)) +
+                               hn::BitCast(kU32, hn::ShiftRight<16>(a) * hn::ShiftRight<16>(b)));
+#endif
+}
 
 }  // namespace ferrule::cpu::FERRULE_ISA
 HWY_AFTER_NAMESPACE();

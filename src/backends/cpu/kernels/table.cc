@@ -17,6 +17,7 @@ namespace ferrule::cpu::FERRULE_ISA {
 extern constinit const Kernels kKernels = with_integer_kernels({
     .lanes = kLanes,
     .pack = pack,
+    .pack_runs = pack_runs,
     .gemm_f32 = {gemm<FloatMath>, kPanel, FloatMath::kTile},
     .gemv_f32 = {gemv_f32, kGemvPanel, 1},
     .join_digits = join_digits,

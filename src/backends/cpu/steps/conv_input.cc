@@ -21,16 +21,21 @@ ConvInput::ConvInput(const Kernels& kernels, const View& image, const Window& wi
     : kernels_(kernels),
       lanes_(lanes),
       view_(flattened(image.grouped(), window)),
-      in_place_(window.pointwise() && view_.shape[1] == 1),
+      pointwise_(window.pointwise() && view_.shape[1] == 1),
       width_(window.x.output_extent(view_.shape[2])),
       rows_(window.y, view_.shape[1]),
       columns_(width_ % kernels_.lanes == 0 ? Phases(window.x, view_.shape[2])
                                             : Phases::one_per_tap(window.x, view_.shape[2])),
       pitch_(width_ + round_up(columns_.halo, kernels_.lanes)) {}
 
-void ConvInput::reserve(int64_t pixels) {
+void ConvInput::reserve(int64_t pixels, int64_t panels) {
+  // So many planes, far apart, overflow the first-level cache and its TLB.
+  constexpr int64_t kDeep = 192;
+  constexpr int64_t kOften = 16;
+  in_place_ = pointwise_ && (planes() < kDeep || panels < kOften);
   const int64_t words = pixels + ceil_div(pixels, width_) * (pitch_ - width_) + reach();
-  slab_bytes_ = spaced(checked_mul(words, kWord) + kScratchSlack);
+  slab_bytes_ = pointwise_ ? round_up(pixels, kernels_.lanes) * kWord
+                           : spaced(checked_mul(words, kWord) + kScratchSlack);
   for (int64_t plane = 0; plane < planes(); ++plane) {
     if (in_place_) in_place_offsets_.push_back(plane * view_.strides[3]);
     for (const Phases::Tap& row : rows_.taps) {
@@ -50,6 +55,13 @@ GemmArgs ConvInput::prepare(const Tile& tile, uint32_t padding, const Workspace&
   std::byte* image = view_.data(workspace) + tile.image * view_.strides[0];
   if (in_place_ && tile.pixels % lanes_ == 0) {
     return {.input = image + tile.pixel * kWord, .offsets = in_place_offsets_.data()};
+  }
+  if (pointwise_) {
+    kernels_.pack_runs({.input = image + tile.pixel * kWord,
+                        .output = workspace.scratch,
+                        .rows = {planes(), view_.strides[3], slab_bytes_},
+                        .columns = {tile.pixels}});
+    return {.input = workspace.scratch, .offsets = packed_offsets_.data()};
   }
 
   PackArgs args{.source = {image, view_.strides[3]},

@@ -13,7 +13,8 @@ namespace ferrule::cpu {
 /// every tap is a fixed offset from the output pixel and there is no border to test. If rows are
 /// whole vectors, a plane needs one slab for each phase, and the GEMM skips the gaps between rows.
 /// If not, it gets a slab for each column of the window too, exactly as wide as the output, so that
-/// vectors can run from one row into the next. A pointwise convolution reads its input in place.
+/// vectors can run from one row into the next. A pointwise convolution reads its input in place,
+/// or gathers its runs if they are deep and read often.
 class ConvInput {
  public:
   /// For an image whose rows are adjoining words, and a GEMM that reads `lanes` pixels at once.
@@ -25,8 +26,11 @@ class ConvInput {
   int64_t halo() const { return rows_.halo * width_; }
   int64_t bytes_per_pixel() const { return planes() * slabs() * kWord; }
 
-  /// Lays out the slabs for runs of up to `pixels`. Comes before the functions below.
-  void reserve(int64_t pixels);
+  bool pointwise() const { return pointwise_; }
+
+  /// Lays out the slabs for runs of up to `pixels`, each read by so many `panels`. Comes before the
+  /// functions below.
+  void reserve(int64_t pixels, int64_t panels);
   int64_t scratch_bytes() const;
 
   /// Packs the input of `tile` if it has to, and gives the arguments that say where it is.
@@ -42,8 +46,9 @@ class ConvInput {
 
   const Kernels& kernels_;
   int64_t lanes_;
-  View view_;  ///< With a plane as one channel.
-  bool in_place_;
+  View view_;       ///< With a plane as one channel.
+  bool pointwise_;  ///< And the image is one row.
+  bool in_place_ = false;
   int64_t width_;
   Phases rows_;
   Phases columns_;

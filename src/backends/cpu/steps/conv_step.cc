@@ -26,7 +26,7 @@ class ConvStep final : public Step {
                                              gemm_.panel, planner.kernels().weight_limit)),
         epilogue_(planner, op, weights_->sums, gemm_.panel),
         tiling_(planner, gemm_, input_, *weights_, channels_per_plane()) {
-    input_.reserve(tiling_.longest_run());
+    input_.reserve(tiling_.longest_run(), tiling_.most_panels());
   }
 
   const View& input() const { return input_.view(); }
@@ -40,10 +40,12 @@ class ConvStep final : public Step {
     GemmArgs args = input_.prepare(tile, padding_, workspace);
     const int64_t* const offsets = args.offsets;
     args.pixels = tile.pixels;
-    for (int64_t i = first_panel; i < end_panel; ++i) {
+    for (int64_t i = first_panel; i < end_panel; i += tiling_.panels_together()) {
       const GemmWeights::Panel& panel = weights_->panels[i];
+      const GemmWeights::Panel& last =
+          weights_->panels[std::min(i + tiling_.panels_together(), end_panel) - 1];
       tile.plane = panel.first_output / channels_per_plane();
-      tile.planes = ceil_div(panel.outputs, channels_per_plane());
+      tile.planes = ceil_div(last.first_output + last.outputs, channels_per_plane()) - tile.plane;
       weights_->select(panel, offsets, args);
       args.finish = epilogue_.finish(panel.first_output);
       args.output = locate(epilogue_.output(), tile, workspace).rows;

@@ -1,12 +1,18 @@
 #include "backends/cpu/steps/conv_tiling.h"
 
+#include <array>
+
 namespace ferrule::cpu {
 namespace {
 
-/// A task's input is read once for each panel, so it should stay in the second-level cache.
-constexpr int64_t kInputBytes = 128 << 10;
-/// A panel's output should still be in the first-level cache for the epilogue.
-constexpr int64_t kOutputBytes = 16 << 10;
+/// A task's input is read once for each panel, so it should stay in the first-level cache; or, if
+/// its rows come with a halo, in the second.
+constexpr int64_t kPointwiseBytes = 16 << 10;
+constexpr int64_t kWindowBytes = 128 << 10;
+/// The output should still be in the first-level cache for the epilogue.
+constexpr int64_t kOutputBytes = 8 << 10;
+/// Tuning may scale the runs by these.
+constexpr std::array kRunScales{1.0, 0.5, 2.0, 4.0};
 
 int64_t pixels_of(const Planner& planner) {
   return planner.node().type.shape[1] * planner.node().type.shape[2];
@@ -26,12 +32,20 @@ ConvTiling::ConvTiling(const Planner& planner, const GemmKernel& gemm, const Con
     : images_(input.view().shape[0]) {
   const int64_t pixels = pixels_of(planner);
   const int64_t panels = std::ssize(weights.panels);
-  const int64_t cached = std::min(kInputBytes / input.bytes_per_pixel() - input.halo(),
-                                  kOutputBytes * channels_per_plane / (gemm.panel * kWord));
+  const int64_t panel_bytes = gemm.panel * kWord / channels_per_plane;
+  const int64_t cached = std::min(
+      (input.pointwise() ? kPointwiseBytes : kWindowBytes) / input.bytes_per_pixel() - input.halo(),
+      kOutputBytes / panel_bytes);
   // Every run packs its halo again, so runs must be well longer than that.
-  // It also reads all the weights again, which is worth some more of the cache to avoid.
-  const bool roomy = 3 * gemm.tile * input.bytes_per_pixel() <= 2 * kInputBytes;
-  const int64_t longest = std::max({cached, 2 * input.halo(), (roomy ? 3 : 2) * gemm.tile});
+  const int64_t usual =
+      std::max({cached, 2 * input.halo(), (input.pointwise() ? 1 : 3) * gemm.tile});
+  const double scale = kRunScales.at(planner.choose(Knob::kTile, kRunScales.size(), 0));
+  const int64_t allowed = planner.scratch_limit() / input.bytes_per_pixel() / 4 - input.halo();
+  const int64_t longest =
+      std::max(
+          std::min(static_cast<int64_t>(scale * static_cast<double>(usual)), allowed) / gemm.tile,
+          int64_t{1}) *
+      gemm.tile;
   const int64_t products =
       images_ * round_up(pixels, input.lanes()) * panels * gemm.panel * weights.panels[0].depth;
   const int64_t workers = useful_threads(products / planner.kernels().lanes, planner.threads());
@@ -40,8 +54,14 @@ ConvTiling::ConvTiling(const Planner& planner, const GemmKernel& gemm, const Con
   // the input in its own cache; otherwise they take output channels.
   const bool by_pixels = pixels >= 3 * gemm.tile * workers || panels < workers;
   const int64_t runs = round_up(ceil_div(pixels, longest), by_pixels ? workers : 1);
-  runs_ = Split(pixels, runs, pixels >= 8 * gemm.tile * runs ? gemm.tile : input.lanes());
+  // Whole tiles, unless that leaves one vector alone or the threads unequal.
+  const bool whole_tiles = pixels >= 8 * gemm.tile * workers;
+  runs_ = Split(pixels, runs, whole_tiles ? gemm.tile : input.lanes());
   panels_ = Split(panels, by_pixels ? 1 : workers);
+  if (gemm.tile > 1 && weights.panels[panels - 1].first_depth == 0 &&
+      weights.panels[panels - 1].depth == weights.panels[0].depth) {
+    together_ = std::max<int64_t>(kOutputBytes / panel_bytes / runs_.longest(), 1);
+  }
 }
 
 ConvTiling::Task ConvTiling::operator[](int64_t task) const {

@@ -27,6 +27,9 @@ class ConvTiling {
              const GemmWeights& weights, int64_t channels_per_plane);
 
   int64_t longest_run() const { return runs_.longest(); }
+  int64_t most_panels() const { return panels_.longest(); }
+  /// How many panels a kernel should take at once, for the epilogue to find them in the cache.
+  int64_t panels_together() const { return together_; }
   int64_t tasks() const { return images_ * runs_.pieces() * panels_.pieces(); }
   Task operator[](int64_t task) const;
 
@@ -34,6 +37,7 @@ class ConvTiling {
   int64_t images_;
   Split runs_;
   Split panels_;
+  int64_t together_ = 1;
 };
 
 }  // namespace ferrule::cpu

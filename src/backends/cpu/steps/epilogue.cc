@@ -31,6 +31,21 @@ std::optional<Unary> leading_clamp(const FusedConv& op) {
   return Unary::clamp(static_cast<float>(low), static_cast<float>(high));
 }
 
+Finish bounds_of(const Element& result, const std::optional<Unary>& clamp) {
+  if (result.dtype != kByteType) {
+    const Unary bounds = clamp.value_or(Unary::clamp(-Unary::kInfinity));
+    return {.low = bounds.alpha, .high = bounds.beta};
+  }
+  const Unary bounds = clamp.value_or(Unary::clamp(ByteLimits::min(), ByteLimits::max()));
+  const auto repeated = [](float bound) {
+    return static_cast<int32_t>(static_cast<uint8_t>(static_cast<Byte>(bound)) * 0x01010101U);
+  };
+  return {
+      .zeros = static_cast<int32_t>(static_cast<uint16_t>(result.quant.zero_point()) * 0x10001U),
+      .lows = repeated(bounds.alpha),
+      .highs = repeated(bounds.beta)};
+}
+
 }  // namespace
 
 Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_t> weight_sums,
@@ -40,7 +55,7 @@ Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_
                clamp_ ? op.epilogue.front().result : op.conv_result,
                planner.graph().input_types(planner.node())),
       output_(planner.allocate_planes()),
-      zero_(static_cast<int16_t>(op.conv_result.quant.zero_point())) {
+      bounds_(bounds_of(op.conv_result, clamp_)) {
   const Layout planes = Layout::planes(op.conv_result.dtype);
   const int64_t plane_bytes = output_.shape[1] * output_.shape[2] * kWord;
   for (const size_t operand : program_.operands()) {
@@ -82,10 +97,11 @@ void Epilogue::add_step(Planner& planner, std::unique_ptr<Step> step, std::strin
 }
 
 Finish Epilogue::finish(int64_t first) const {
-  const Unary clamp =
-      clamp_.value_or(output_.blocking ? Unary::clamp(ByteLimits::min(), ByteLimits::max())
-                                       : Unary::clamp(-Unary::kInfinity));
-  return {&bias_[first], &scale_[first], &initial_[first], zero_, clamp.alpha, clamp.beta};
+  Finish finish = bounds_;
+  finish.bias = &bias_[first];
+  finish.scale = &scale_[first];
+  finish.initial = &initial_[first];
+  return finish;
 }
 
 Rows Epilogue::upcoming(const Tile& tile, const Workspace& workspace) const {

@@ -38,7 +38,7 @@ class Epilogue {
   std::optional<Unary> clamp_;
   StageProgram program_;
   View output_;
-  int16_t zero_;
+  Finish bounds_;  ///< With no arrays.
   std::vector<View> operands_;
   std::vector<float> bias_;
   std::vector<float> scale_;

@@ -46,6 +46,27 @@ bool take_weights(std::span<int16_t> rest, int8_t* taken, WeightLimit limit) {
   return left != 0;
 }
 
+/// Moves back to `rest` what keeps `taken`, which is within kSafePairs, from kSafeQuads. Returns
+/// whether there was any.
+bool keep_to_quads(std::span<int16_t> rest, std::span<int8_t> taken) {
+  bool moved = false;
+  for (size_t word = 0; word + 2 * kWord <= taken.size(); word += 2 * kWord) {
+    for (const size_t pair : {word, word + 2}) {
+      int above = 128;
+      int below = -128;
+      for (const size_t i : {pair, pair + 1, pair + kWord, pair + kWord + 1}) {
+        const int kept = std::clamp<int>(taken[i], below, above);
+        above -= std::max(kept, 0);
+        below -= std::min(kept, 0);
+        moved |= kept != taken[i];
+        rest[i] = static_cast<int16_t>(rest[i] + taken[i] - kept);
+        taken[i] = static_cast<int8_t>(kept);
+      }
+    }
+  }
+  return moved;
+}
+
 bool any_left(std::span<const int16_t> rest) {
   return std::ranges::any_of(rest, [](int16_t weight) { return weight != 0; });
 }
@@ -77,6 +98,34 @@ void by_planes(std::span<const T> row, int64_t taps, int64_t lead, std::vector<T
       result[(c / kPerPlane * taps + tap) * kPerPlane + c % kPerPlane] = *weight++;
     }
   }
+}
+
+/// The limit at which a filter of integers runs fastest, judged from a few of its output channels.
+WeightLimit fastest_limit(const Tensor& filter, WeightLimit limit) {
+  constexpr int64_t kSamples = 16;
+  // Quads save a sixth of a word's time, and a correction costs about two words.
+  constexpr int64_t kWordsPerCorrection = 12;
+  if (limit != WeightLimit::kSafePairs || is_float(filter.dtype())) return limit;
+  std::vector<int16_t> rest;
+  std::vector<int8_t> taken;
+  const auto corrected = [&] {
+    int64_t words = 0;
+    for (size_t i = 0; i < rest.size(); i += kWord)
+      words += any_left(std::span(rest).subspan(i, kWord)) ? 1 : 0;
+    return words;
+  };
+  int64_t balance = 0;
+  const int64_t outputs = filter.shape()[0];
+  for (int64_t output = 0; output < outputs; output += ceil_div(outputs, kSamples)) {
+    read_centred(filter, output, rest);
+    rest.resize(round_up(std::ssize(rest), kWord));
+    taken.resize(rest.size());
+    take_weights(rest, taken.data(), limit);
+    balance += std::ssize(rest) / kWord + kWordsPerCorrection * corrected();
+    keep_to_quads(rest, taken);
+    balance -= kWordsPerCorrection * corrected();
+  }
+  return balance > 0 ? WeightLimit::kSafeQuads : limit;
 }
 
 std::vector<GemmWeights::Panel> lay_out_panels(const TensorType& filter, int64_t groups,
@@ -123,6 +172,7 @@ bool are_sums(std::span<const int32_t> sums, const TensorType& filter) {
 GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width,
                          WeightLimit limit)
     : panels(lay_out_panels(filter.type(), groups, panel_width)),
+      limit_(fastest_limit(filter, limit)),
       words_(bytes_of_panels(panels, panel_width)) {
   const bool bytes = !is_float(filter.dtype());
   const int64_t per_plane = bytes ? kWord : 1;
@@ -155,7 +205,9 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
       rest.resize(panel.depth * kWord);
       taken.resize(rest.size());
       by_planes<kWord, int16_t>(row, taps, lead, rest);
-      if (take_weights(rest, taken.data(), limit)) add_corrections(rest, limit, corrections);
+      bool left = take_weights(rest, taken.data(), limit);
+      if (limit_ == WeightLimit::kSafeQuads) left |= keep_to_quads(rest, taken);
+      if (left) add_corrections(rest, limit, corrections);
       correction_bounds_.push_back(static_cast<int32_t>(corrections.size()));
       put_column(std::as_bytes(std::span(taken)));
     } else {

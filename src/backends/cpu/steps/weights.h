@@ -30,18 +30,21 @@ struct GemmWeights {
   };
 
   GemmWeights() = default;
+  /// Goes from kSafePairs to kSafeQuads where that needs few more corrections.
   GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width, WeightLimit limit);
 
   void members(Archive& archive) {
-    archive(panels, sums, words_, corrections_, correction_bounds_);
+    archive(panels, sums, limit_, words_, corrections_, correction_bounds_);
   }
   bool fits(const TensorType& filter, int64_t groups, int64_t panel_width, WeightLimit limit) const;
 
-  /// Points `args` at one of the panels. `offsets` are those of the whole depth.
+  /// Points `args` at one of the panels, and those after it of the same depth. `offsets` are those
+  /// of the whole depth.
   void select(const Panel& panel, const int64_t* offsets, GemmArgs& args) const {
     args.offsets = offsets + panel.first_depth;
     args.depth = panel.depth;
     args.weights = words_.data() + panel.offset;
+    args.limit = limit_;
     args.corrections = corrections_.data();
     args.correction_bounds = &correction_bounds_[panel.first_output];
   }
@@ -50,6 +53,7 @@ struct GemmWeights {
   std::vector<int32_t> sums;  ///< Of each output channel's weights, for bytes.
 
  private:
+  WeightLimit limit_{};
   Packed<std::byte> words_;
   Packed<Correction> corrections_;
   std::vector<int32_t> correction_bounds_;

@@ -30,7 +30,7 @@ class WideConvStep final : public Step {
         epilogue_(planner, op, {}, gemm_.panel),
         tiling_(planner, gemm_, inputs_[0], weights_[0], 1),
         plane_bytes_(round_up(tiling_.longest_run(), kernels_.lanes) * kWord) {
-    for (ConvInput& input : inputs_) input.reserve(tiling_.longest_run());
+    for (ConvInput& input : inputs_) input.reserve(tiling_.longest_run(), tiling_.most_panels());
     for (const double factor : filter_->factors) {
       for (const ImageDigit& digit : image_) factors_.push_back(factor * digit.factor);
     }

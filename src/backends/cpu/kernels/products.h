@@ -1,0 +1,140 @@
+#pragma once
+
+#include "backends/cpu/kernels/simd.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ferrule::cpu::FERRULE_ISA {
+
+// The innermost loops of all products: a tile of sums in registers, and words that are broadcast
+// and multiplied by vectors. Nearly all the time of a convolution is spent here.
+
+/// The output channels of a GEMM's tile.
+inline constexpr int kPanel = kHas32Registers ? 8 : 4;
+/// Large layers read each weight once, from far away, and the hardware stops fetching at each page.
+inline constexpr int64_t kWeightsAhead = 2048;
+
+/// A word is one float.
+struct FloatProducts {
+  using Sum = F32;
+  static constexpr int kVectors = 3;  ///< Of pixels, in a GEMM's tile.
+
+  static HWY_INLINE Sum zero() { return hn::Zero(kF32); }
+  static HWY_INLINE Sum add(Sum sum, I32 vector, I32 word) {
+    return hn::MulAdd(hn::BitCast(kF32, vector), hn::BitCast(kF32, word), sum);
+  }
+};
+
+/// A word is four bytes: activations in the vector, and weights in the broadcast word.
+struct ByteProducts {
+  using Sum = I32;
+  static constexpr int kVectors = kWeightLimit == WeightLimit::kNone && kHas32Registers ? 3 : 2;
+
+  static HWY_INLINE Sum add(Sum sum, I32 vector, I32 word) {
+    return dot(sum, hn::BitCast(kBytes, vector), word);
+  }
+};
+
+/// A word is two int16, and the sums wrap around.
+struct ShortProducts {
+  using Sum = I32;
+
+  static HWY_INLINE Sum zero() { return hn::Zero(kI32); }
+  static HWY_INLINE Sum add(Sum sum, I32 vector, I32 word) { return dot_shorts(sum, vector, word); }
+};
+
+HWY_INLINE I32 broadcast_word(const std::byte* from) { return hn::Set(kI32, read_word(from)); }
+
+/// Where a GEMM is along its depth: at words [k][kPanel], and at the offsets of their inputs.
+struct DepthCursor {
+  const std::byte* weights;
+  const int64_t* offset;
+  const int64_t* end;
+};
+
+/// Adds the rest of the depth, which is not empty, to the sums of a GEMM's tile.
+template <class Products, int kVectors, int kOutputs>
+HWY_INLINE void add_depth(typename Products::Sum (&sums)[kVectors][kOutputs],
+                          const std::byte* const (&inputs)[kVectors], DepthCursor at) {
+  do {
+    I32 x[kVectors];
+    FERRULE_UNROLL
+    for (int v = 0; v < kVectors; ++v) x[v] = load(kI32, inputs[v] + *at.offset);
+    FERRULE_UNROLL
+    for (int o = 0; o < kOutputs; ++o) {
+      const I32 weight = broadcast_word(at.weights + o * kWord);
+      FERRULE_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[v][o] = Products::add(sums[v][o], x[v], weight);
+    }
+    __builtin_prefetch(at.weights + kWeightsAhead);
+    at.weights += kPanel * kWord;
+  } while (++at.offset != at.end);
+}
+
+/// The same for weights within WeightLimit::kSafeQuads, two words at a time, which spares a quarter
+/// of the multiplications. It may leave any of the depth.
+template <int kVectors, int kOutputs>
+HWY_INLINE void add_depth_in_twos([[maybe_unused]] I32 (&sums)[kVectors][kOutputs],
+                                  [[maybe_unused]] const std::byte* const (&inputs)[kVectors],
+                                  [[maybe_unused]] DepthCursor& at) {
+#if FERRULE_AVX2 && FERRULE_X86_WITHOUT_VNNI
+  // It takes all 16 registers, which no compiler gives up without spilling.
+  if constexpr (kVectors == 2 && kOutputs == 4) {
+    alignas(32) static constexpr int16_t kOnes[16] = {1, 1, 1, 1, 1, 1, 1, 1,
+                                                      1, 1, 1, 1, 1, 1, 1, 1};
+    const int64_t* const end = at.offset + ((at.end - at.offset) & -2);
+    if (at.offset == end) return;
+    int64_t offset;
+#define FERRULE_QUADS(o, first, second)                                         \
+  "vpbroadcastd " #o "*4(%[w]), %%ymm12; vpbroadcastd 16+" #o                   \
+  "*4(%[w]), %%ymm13;"                                                          \
+  "vpmaddubsw %%ymm12, %%ymm8, %%ymm14; vpmaddubsw %%ymm12, %%ymm9, %%ymm15;"   \
+  "vpmaddubsw %%ymm13, %%ymm10, %%ymm12; vpmaddubsw %%ymm13, %%ymm11, %%ymm13;" \
+  "vpaddw %%ymm12, %%ymm14, %%ymm14; vpaddw %%ymm13, %%ymm15, %%ymm15;"         \
+  "vpmaddwd (%[ones]), %%ymm14, %%ymm14; vpmaddwd (%[ones]), %%ymm15, %%ymm15;" \
+  "vpaddd %%ymm14, %" #first ", %" #first "; vpaddd %%ymm15, %" #second ", %" #second ";"
+    // clang-format off
+    asm(".p2align 5; 1:"
+        "mov (%[next]), %[at]; vmovdqu (%[x0],%[at]), %%ymm8; vmovdqu (%[x1],%[at]), %%ymm9;"
+        "mov 8(%[next]), %[at]; vmovdqu (%[x0],%[at]), %%ymm10; vmovdqu (%[x1],%[at]), %%ymm11;"
+        FERRULE_QUADS(0, 0, 1) FERRULE_QUADS(1, 2, 3) FERRULE_QUADS(2, 4, 5) FERRULE_QUADS(3, 6, 7)
+        "prefetcht0 %c[ahead](%[w]); add $32, %[w]; add $16, %[next]; cmp %[end], %[next]; jne 1b"
+        : "+x"(sums[0][0].raw), "+x"(sums[1][0].raw), "+x"(sums[0][1].raw), "+x"(sums[1][1].raw),
+          "+x"(sums[0][2].raw), "+x"(sums[1][2].raw), "+x"(sums[0][3].raw), "+x"(sums[1][3].raw),
+          [w] "+&r"(at.weights), [next] "+&r"(at.offset), [at] "=&r"(offset)
+        : [x0] "r"(inputs[0]), [x1] "r"(inputs[1]), [end] "r"(end), [ones] "r"(kOnes),
+          [ahead] "i"(kWeightsAhead)
+        : "cc", "memory", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+    // clang-format on
+#undef FERRULE_QUADS
+  }
+#endif
+}
+
+/// Winograd's products have the roles swapped: output channels fill this many vectors, and there is
+/// a row of sums for each tile, whose words are broadcast.
+inline constexpr int kChannelVectors = FERRULE_NEON ? 4 : 2;
+inline constexpr int kTileRows = kHas32Registers ? 24 / kChannelVectors : 6;
+
+/// Adds `depth` > 0 steps. `weights` are [k][kChannelVectors] vectors, and each row [k] words.
+template <class Products, int kRows>
+HWY_INLINE void add_rows(typename Products::Sum (&sums)[kRows][kChannelVectors],
+                         const std::byte* weights, Rows rows, int64_t depth) {
+  const std::byte* word = rows.data;
+  const std::byte* const end = word + depth * kWord;
+  do {
+    I32 w[kChannelVectors];
+    FERRULE_UNROLL
+    for (int v = 0; v < kChannelVectors; ++v) w[v] = load(kI32, weights + v * kVectorBytes);
+    FERRULE_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      const I32 x = broadcast_word(word + row * rows.stride);
+      FERRULE_UNROLL
+      for (int v = 0; v < kChannelVectors; ++v) sums[row][v] = Products::add(sums[row][v], w[v], x);
+    }
+    weights += kChannelVectors * kVectorBytes;
+    word += kWord;
+  } while (word != end);
+}
+
+}  // namespace ferrule::cpu::FERRULE_ISA
+HWY_AFTER_NAMESPACE();
