@@ -1,6 +1,6 @@
 ferrule_test(backends
   SOURCES indexing_test.cc integers_test.cc isa_test.cc operators_test.cc planning_test.cc
-          random_graph.cc random_graph_test.cc transformer_test.cc view_test.cc
+          random_graph.cc random_graph_test.cc transformer_test.cc view_test.cc winograd_test.cc
   USES cpu testing)
 if(TARGET kernels_emulated_vnni)
   target_link_libraries(backends_test PRIVATE kernels_emulated_vnni)

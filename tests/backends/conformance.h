@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "backends/cpu/cpu_backend.h"
 #include "ops/window.h"
@@ -19,23 +20,28 @@ class Conformance : public ::testing::TestWithParam<const cpu::Kernels*> {
  protected:
   /// Expects the graph to run on fast kernels alone, within `steps` of the reference, and to the
   /// same bits on each number of `threads` as on one.
-  static void expect_conforms(TestModel& model, const std::vector<NodeId>& outputs, int steps,
-                              const std::vector<int>& threads = {}) {
+  static Result expect_conforms(TestModel& model, const std::vector<NodeId>& outputs, int steps,
+                                const std::vector<int>& threads = {}, const Choices& choices = {}) {
     const Graph graph = model.finish(outputs);
     const auto backend = make_cpu_backend(*GetParam());
     const Result expected = run_reference(graph, model.inputs());
-    const Result actual = run(*backend, graph, model.inputs());
+    const auto run_on = [&](int count) {
+      Compilation compilation{.options = {.threads = count}, .choices = choices};
+      return run(*backend, graph, model.inputs(), compilation);
+    };
+    Result actual = run_on(1);
     for (const StepInfo& step : actual.steps) EXPECT_EQ(step.reason, "");
     for (size_t i = 0; i < outputs.size(); ++i) {
       EXPECT_TRUE(agrees(actual.outputs[i], expected.outputs[i], steps)) << "output " << i;
     }
     for (const int count : threads) {
-      const Result threaded = run(*backend, graph, model.inputs(), count);
+      const Result threaded = run_on(count);
       for (size_t i = 0; i < outputs.size(); ++i) {
         EXPECT_TRUE(std::ranges::equal(threaded.outputs[i].bytes(), actual.outputs[i].bytes()))
             << "output " << i << " on " << count << " threads";
       }
     }
+    return actual;
   }
 
   /// Calls `body(model)` for one seed after another, until one fails.
@@ -103,6 +109,26 @@ inline Shape random_shape(TestModel& model) {
 
 inline Window random_window(TestModel& model, const Shape& image, bool dilates = true) {
   return {random_slide(model, image[1], dilates), random_slide(model, image[2], dilates)};
+}
+
+template <class Convolution>
+NodeId random_conv(TestModel& model, const Shape& image, int64_t outputs, const Convolution& conv) {
+  const Element element = random_element(model);
+  const Shape filter{outputs, conv.window.y.size, conv.window.x.size, image[3] / conv.groups};
+  Element weights = element.quantized() && model.chance(85) ? random_bytes(model, 0.01F)
+                                                            : like(model, element, 0.01F);
+  if (weights.quantized() && outputs > 1 && model.chance(60)) {
+    weights = {DType::kI8, {{}, std::vector<int32_t>(outputs)}};
+    for (int64_t i = 0; i < outputs; ++i) {
+      weights.quant.scales.push_back(random_bytes(model, 0.01F).quant.scale());
+    }
+  }
+  const int64_t depth = element_count(filter) / outputs;
+  const Element result = like(model, element, 0.05F * std::sqrt(static_cast<float>(depth)));
+  return model.add(
+      conv,
+      {model.input(image, element), model.constant(filter, weights), model.constant({outputs})},
+      result);
 }
 
 /// Pads may be negative, and leave at least one output.

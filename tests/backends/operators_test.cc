@@ -19,26 +19,6 @@ namespace {
 class Operators : public Conformance {};
 FERRULE_FOR_EACH_ISA(Operators);
 
-template <class Convolution>
-NodeId random_conv(TestModel& model, const Shape& image, int64_t outputs, const Convolution& conv) {
-  const Element element = random_element(model);
-  const Shape filter{outputs, conv.window.y.size, conv.window.x.size, image[3] / conv.groups};
-  Element weights = element.quantized() && model.chance(85) ? random_bytes(model, 0.01F)
-                                                            : like(model, element, 0.01F);
-  if (weights.quantized() && outputs > 1 && model.chance(60)) {
-    weights = {DType::kI8, {{}, std::vector<int32_t>(outputs)}};
-    for (int64_t i = 0; i < outputs; ++i) {
-      weights.quant.scales.push_back(random_bytes(model, 0.01F).quant.scale());
-    }
-  }
-  const int64_t depth = element_count(filter) / outputs;
-  const Element result = like(model, element, 0.05F * std::sqrt(static_cast<float>(depth)));
-  return model.add(
-      conv,
-      {model.input(image, element), model.constant(filter, weights), model.constant({outputs})},
-      result);
-}
-
 TEST_P(Operators, Convolution) {
   for_each_seed(120, [](TestModel& model) {
     const int64_t groups = model.pick({1, 1, 1, 2, 3});

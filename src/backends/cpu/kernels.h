@@ -116,6 +116,90 @@ struct GemmArgs {
   Rows upcoming;
 };
 
+/// Winograd's algorithm multiplies at six points along each axis, of which the last is infinity.
+inline constexpr int kPoints = 6;
+inline constexpr int kInfinity = kPoints - 1;
+/// It writes four pixels at once.
+inline constexpr int64_t kLeastWinogradWidth = 4;
+/// It takes the input's channels in chunks, each of which is this many bytes of operands a pixel.
+inline constexpr int64_t kChunkBytes = 64;
+inline constexpr int64_t kBandRowBytes = 34 * kChunkBytes;
+inline constexpr int64_t kWinogradInputScratch = kPoints * (2 * kBandRowBytes + kScratchSlack);
+
+/// A square filter, along either axis. Its stride splits it into phases, each a filter of stride 1
+/// over every stride-th pixel. The first `full_phases` have `taps`. Any other has one fewer, and so
+/// no weight at infinity.
+struct WinogradForm {
+  int64_t stride = 1;
+  int64_t full_phases = 1;
+  int64_t taps = 3;
+
+  /// Of a tile of outputs.
+  [[gnu::always_inline]] int64_t side() const { return kPoints + 1 - taps; }
+  [[gnu::always_inline]] int64_t phases_at(int64_t point) const {
+    return point == kInfinity ? full_phases : stride;
+  }
+};
+
+/// The transformed input, [row of points][point][tile][depth]. The depth runs over [chunk][phase of
+/// the rows][phase of the columns][word of the chunk]; a word is a float, or two int16.
+struct Operands {
+  std::byte* data = nullptr;
+  int64_t point_stride = 0;
+  int64_t tile_stride = 0;
+};
+
+/// Transforms a row of `tiles`, the first of which starts at `top` and `left`, maybe in the
+/// padding.
+struct WinogradInputArgs {
+  WinogradForm form;
+  Rows image;  ///< Planes.
+  int64_t image_row = 0;
+  int64_t planes = 0;
+  int64_t height = 0;
+  int64_t width = 0;
+  uint32_t padding = 0;
+  int64_t top = 0;
+  int64_t left = 0;
+  int64_t tiles = 0;
+  Operands operands;
+  std::byte* scratch = nullptr;  ///< Of kWinogradInputScratch bytes.
+};
+
+/// Transforms a panel's taps, [depth][vector of output channels][tap of the phase], for one `row`
+/// of points, each of which is [depth][output channel]. A lane of taps is a float, or two int8.
+struct WinogradWeightArgs {
+  WinogradForm form;
+  const std::byte* stored = nullptr;
+  int64_t words = 0;  ///< Of one phase.
+  int64_t row = 0;
+  Rows points;
+};
+
+/// Multiplies one row of points of a panel, and transforms along it into sums [column][channel].
+struct WinogradProductArgs {
+  WinogradForm form;
+  const std::byte* weights = nullptr;
+  int64_t weight_stride = 0;  ///< From point to point.
+  Operands operands;
+  int64_t phase_depth = 0;  ///< For each phase of the columns.
+  int64_t tiles = 0;
+  Rows scratch;  ///< For each point, a panel's words a tile.
+  std::byte* sums = nullptr;
+};
+
+/// Transforms the six rows of sums of a row of tiles into a panel's pixels.
+struct WinogradOutputArgs {
+  WinogradForm form;
+  Rows sums;
+  Finish finish;
+  Rows output;  ///< Planes.
+  int64_t output_row = 0;
+  int64_t planes = 0;
+  int64_t height = 0;
+  int64_t width = 0;
+};
+
 /// Turns the sums of digits into floats: the total of `factors[t]` times term t, which is exact,
 /// plus `whole_bias`, is finished as `total * scale + bias`. Terms are read in whole vectors.
 struct JoinArgs {
@@ -258,8 +342,20 @@ using Kernel = void (*)(const Args&);
 
 struct GemmKernel {
   Kernel<GemmArgs> run;
-  int64_t panel;  ///< Output channels; a multiple of 4.
-  int64_t tile;   ///< Pixels that it does best in multiples of.
+  int64_t panel;    ///< Output channels; a multiple of 4.
+  int64_t tile;     ///< Pixels that it does best in multiples of.
+  double cost = 1;  ///< The time of one vector of products, if that of floats is 1.
+};
+
+/// A convolution in four passes over tiles, with channels in the lanes.
+struct WinogradKernels {
+  Kernel<WinogradInputArgs> input;
+  Kernel<WinogradWeightArgs> weights;
+  Kernel<WinogradProductArgs> products;
+  Kernel<WinogradOutputArgs> output;
+  int64_t panel;      ///< Output channels.
+  int64_t tile_rows;  ///< Tiles that it does best in multiples of.
+  double cost;        ///< As for a GEMM.
 };
 
 /// Everything that one instruction set offers.
@@ -279,6 +375,8 @@ struct Kernels {
   /// These two multiply bytes too, but give each channel's 32-bit sums a plane.
   GemmKernel gemm_i32;
   GemmKernel gemv_i32;
+  WinogradKernels winograd_f32;
+  WinogradKernels winograd_i8;  ///< Exact for sums below 2^25.
   Kernel<JoinArgs> join_digits;
   Kernel<WindowArgs> depthwise_f32;
   Kernel<WindowArgs> depthwise_i8;

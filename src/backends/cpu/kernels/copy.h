@@ -15,12 +15,6 @@ HWY_INLINE std::byte* target(const CopyArgs& args, int64_t row, int64_t column) 
   return args.output + row * args.rows.output + column * args.columns.output;
 }
 
-/// Calls `body(index)` for blocks that cover `count` >= `block` items; the last two may overlap.
-template <class Body>
-HWY_INLINE void for_each_block(int64_t count, int64_t block, Body body) {
-  for (int64_t i = 0; i < count; i += block) body(least(i, count - block));
-}
-
 inline bool copy_runs(const CopyArgs args) {
   if (args.columns.input != args.size || args.columns.output != args.size) return false;
   const int64_t bytes = args.columns.count * args.size;

@@ -4,6 +4,7 @@
 #include "backends/cpu/kernels/gemv.h"
 #include "backends/cpu/kernels/pointwise.h"
 #include "backends/cpu/kernels/window.h"
+#include "backends/cpu/kernels/winograd.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferrule::cpu::FERRULE_ISA {
@@ -13,10 +14,11 @@ namespace ferrule::cpu::FERRULE_ISA {
 constexpr Kernels with_integer_kernels(Kernels kernels) {
   kernels.isa = HWY_STR(FERRULE_ISA);
   kernels.weight_limit = kWeightLimit;
-  kernels.gemm_i8 = {gemm<ByteMath>, kPanel, ByteMath::kTile};
+  kernels.gemm_i8 = {gemm<ByteMath>, kPanel, ByteMath::kTile, ByteProducts::kCost};
   kernels.gemv_i8 = {gemv_i8, kGemvPanel, 1};
   kernels.gemm_i32 = {gemm<SumMath>, kPanel, SumMath::kTile};
   kernels.gemv_i32 = {gemv_i32, kGemvPanel, 1};
+  kernels.winograd_i8 = winograd_kernels<IntegerDomain>();
   kernels.depthwise_i8 = depthwise_i8;
   kernels.lookup = lookup;
   return kernels;

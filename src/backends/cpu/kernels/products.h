@@ -16,6 +16,7 @@ inline constexpr int64_t kWeightsAhead = 2048;
 /// A word is one float.
 struct FloatProducts {
   using Sum = F32;
+  static constexpr double kCost = 1;  ///< The time of one `add`, relative to this one.
   static constexpr int kVectors = 3;  ///< Of pixels, in a GEMM's tile.
 
   static HWY_INLINE Sum zero() { return hn::Zero(kF32); }
@@ -27,6 +28,7 @@ struct FloatProducts {
 /// A word is four bytes: activations in the vector, and weights in the broadcast word.
 struct ByteProducts {
   using Sum = I32;
+  static constexpr double kCost = kWeightLimit == WeightLimit::kNone ? 1 : 2;
   static constexpr int kVectors = kWeightLimit == WeightLimit::kNone && kHas32Registers ? 3 : 2;
 
   static HWY_INLINE Sum add(Sum sum, I32 vector, I32 word) {
@@ -37,6 +39,7 @@ struct ByteProducts {
 /// A word is two int16, and the sums wrap around.
 struct ShortProducts {
   using Sum = I32;
+  static constexpr double kCost = FERRULE_VNNI ? 1 : FERRULE_X86_WITHOUT_VNNI ? 1.3 : 2;
 
   static HWY_INLINE Sum zero() { return hn::Zero(kI32); }
   static HWY_INLINE Sum add(Sum sum, I32 vector, I32 word) { return dot_shorts(sum, vector, word); }

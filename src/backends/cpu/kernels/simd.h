@@ -113,6 +113,12 @@ HWY_INLINE void for_each_vector(int64_t count, Body body) {
   if (index < count) body(index, count - index);
 }
 
+/// Calls `body(index)` for blocks that cover `count` >= `block` items; the last two may overlap.
+template <class Body>
+HWY_INLINE void for_each_block(int64_t count, int64_t block, Body body) {
+  for (int64_t i = 0; i < count; i += block) body(least(i, count - block));
+}
+
 /// Unlike hn::Clamp, this keeps a NaN on every target.
 HWY_INLINE F32 clamp(F32 x, F32 low, F32 high) {
 #if FERRULE_NEON

@@ -11,6 +11,7 @@
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/kernels/resize.h"
 #include "backends/cpu/kernels/window.h"
+#include "backends/cpu/kernels/winograd.h"
 
 namespace ferrule::cpu::FERRULE_ISA {
 
@@ -20,6 +21,7 @@ extern constinit const Kernels kKernels = with_integer_kernels({
     .pack_runs = pack_runs,
     .gemm_f32 = {gemm<FloatMath>, kPanel, FloatMath::kTile},
     .gemv_f32 = {gemv_f32, kGemvPanel, 1},
+    .winograd_f32 = winograd_kernels<FloatDomain>(),
     .join_digits = join_digits,
     .depthwise_f32 = slide<WeightedSum>,
     .max_pool_f32 = slide<Maximum<float>>,

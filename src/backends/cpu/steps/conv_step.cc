@@ -70,6 +70,7 @@ class ConvStep final : public Step {
 }  // namespace
 
 void plan_conv(Planner& planner, const FusedConv& op) {
+  if (plan_winograd(planner, op)) return;
   auto step = std::make_unique<ConvStep>(planner, op);
   const ConvStep& conv = *step;
   conv.epilogue().add_step(planner, std::move(step), "conv", op, {conv.input()});

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/arithmetic.h"
+#include "ops/movement.h"
 
 namespace ferrule::cpu {
 
@@ -20,6 +21,12 @@ class Split {
   int64_t pieces() const { return pieces_; }
   int64_t begin(int64_t piece) const { return std::min(piece * units_ / pieces_ * unit_, total_); }
   int64_t length(int64_t piece) const { return begin(piece + 1) - begin(piece); }
+  /// The piece that is the lowest digit of `task`, which keeps its other digits.
+  Range take(int64_t& task) const {
+    const int64_t piece = task % pieces_;
+    task /= pieces_;
+    return {begin(piece), length(piece)};
+  }
   int64_t longest() const { return std::min(ceil_div(units_, pieces_) * unit_, total_); }
 
  private:

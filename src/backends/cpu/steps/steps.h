@@ -16,6 +16,8 @@
 namespace ferrule::cpu {
 
 void plan_conv(Planner& planner, const FusedConv& op);
+/// Declines where Winograd's algorithm does not apply, or does not pay.
+bool plan_winograd(Planner& planner, const FusedConv& op);
 void plan_wide_conv(Planner& planner, const FusedConv& op);
 void plan_depthwise(Planner& planner, const FusedConv& op);
 void plan_max_pool(Planner& planner, const Pool& op);

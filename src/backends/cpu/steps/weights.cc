@@ -12,21 +12,6 @@
 namespace ferrule::cpu {
 namespace {
 
-/// The weights of one output channel, less their zero point.
-template <class Wide>
-void read_centred(const Tensor& filter, int64_t channel, std::vector<Wide>& row) {
-  const int32_t zero_point = filter.type().quant().zero_point(channel);
-  const auto read = [&]<class T>(std::span<T> values) {
-    const size_t count = values.size() / filter.shape()[0];
-    row.resize(count);
-    std::ranges::transform(values.subspan(channel * count, count), row.begin(),
-                           [&](T value) { return static_cast<Wide>(value - zero_point); });
-  };
-  if (filter.dtype() == DType::kU8) return read(filter.values<uint8_t>());
-  if (filter.dtype() == DType::kI8) return read(filter.values<int8_t>());
-  filter.dtype() == DType::kU16 ? read(filter.values<uint16_t>()) : read(filter.values<int16_t>());
-}
-
 /// Moves as much of the weights in `rest`, whole words of them, to `taken` as `limit` allows.
 /// Returns whether any is left.
 bool take_weights(std::span<int16_t> rest, int8_t* taken, WeightLimit limit) {
@@ -160,14 +145,29 @@ bool are_bounds(std::span<const int32_t> bounds, int64_t parts, int64_t items) {
          std::ranges::is_sorted(bounds);
 }
 
-/// Whether there is one sum for each output channel, which any zero point can multiply.
+}  // namespace
+
+template <class Wide>
+void read_centred(const Tensor& filter, int64_t channel, std::vector<Wide>& row) {
+  const int32_t zero_point = filter.type().quant().zero_point(channel);
+  const auto read = [&]<class T>(std::span<T> values) {
+    const size_t count = values.size() / filter.shape()[0];
+    row.resize(count);
+    std::ranges::transform(values.subspan(channel * count, count), row.begin(),
+                           [&](T value) { return static_cast<Wide>(value - zero_point); });
+  };
+  if (filter.dtype() == DType::kU8) return read(filter.values<uint8_t>());
+  if (filter.dtype() == DType::kI8) return read(filter.values<int8_t>());
+  filter.dtype() == DType::kU16 ? read(filter.values<uint16_t>()) : read(filter.values<int16_t>());
+}
+
+template void read_centred(const Tensor&, int64_t, std::vector<int16_t>&);
+
 bool are_sums(std::span<const int32_t> sums, const TensorType& filter) {
   constexpr int32_t kLargest = kMaxSum / 255;
   return std::ssize(sums) == filter.shape[0] &&
          std::ranges::all_of(sums, [](int32_t sum) { return -kLargest <= sum && sum <= kLargest; });
 }
-
-}  // namespace
 
 GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width,
                          WeightLimit limit)

@@ -73,6 +73,13 @@ struct DepthwiseWeights {
   std::vector<int32_t> sums;
 };
 
+/// The weights of one output channel, less their zero point.
+template <class Wide>
+void read_centred(const Tensor& filter, int64_t channel, std::vector<Wide>& row);
+
+/// Whether there is one sum for each output channel, which any zero point can multiply.
+bool are_sums(std::span<const int32_t> sums, const TensorType& filter);
+
 /// The integers of a filter of up to 16 bits, less their zero points.
 std::vector<int32_t> centred_weights(const Tensor& filter);
 
