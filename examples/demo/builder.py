@@ -27,30 +27,49 @@ class Builder:
 
     def op(self, kind: str, *inputs: Value, name: str = "", **attributes: Any) -> str:
         name = name or f"{kind}_{len(self._nodes)}"
-        names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
-        self._nodes.append(helper.make_node(kind, names, [name], name, **attributes))
+        self._add(kind, inputs, [name], attributes)
         return name
+
+    def split(self, x: str, sizes: Sequence[int], axis: int) -> list[str]:
+        parts = [f"Split_{len(self._nodes)}_{index}" for index in range(len(sizes))]
+        self._add("Split", [x, np.array(sizes, np.int64)], parts, {"axis": axis})
+        return parts
 
     def constant(self, array: Array) -> str:
         name = f"constant_{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(array, name))
         return name
 
-    def has(self, module: str, parameter: str = "weight") -> bool:
-        return f"{module}.{parameter}" in self.weights
+    def has(self, module: str) -> bool:
+        return f"{module}.weight" in self.weights
 
     def parameters(self, module: str, *names: str) -> list[Array]:
         return [self.weights[f"{module}.{name}"] for name in names]
 
-    def conv(self, x: str, module: str, stride: int = 1) -> str:
-        weight = self.weights[f"{module}.weight"]
-        bias = self.parameters(module, "bias") if self.has(module, "bias") else []
-        pads = [weight.shape[-1] // 2] * 4
-        return self.op("Conv", x, weight, *bias, name=module, strides=[stride] * 2, pads=pads)
+    def convolve(
+        self, x: str, name: str, weight: Array, bias: Array, stride: int = 1, groups: int = 1
+    ) -> str:
+        kernel = weight.shape[2:]
+        window = {"kernel_shape": kernel, "strides": [stride] * 2, "dilations": [1, 1]}
+        pads = [(size - 1) // 2 for size in kernel] * 2
+        return self.op("Conv", x, weight, bias, name=name, group=groups, pads=pads, **window)
 
-    def batch_norm(self, x: str, module: str) -> str:
-        parameters = self.parameters(module, "weight", "bias", "running_mean", "running_var")
-        return self.op("BatchNormalization", x, *parameters, name=module)
+    def conv(self, x: str, module: str) -> str:
+        weight, bias = self.parameters(module, "weight", "bias")
+        return self.convolve(x, module, weight, bias)
+
+    def conv_norm(self, x: str, module: str, norm: str, stride: int = 1) -> str:
+        """A convolution with the batch norm that follows it folded in, as PyTorch exports them."""
+        gain, shift, mean, variance = self.parameters(
+            norm, "weight", "bias", "running_mean", "running_var"
+        )
+        scale = gain / np.sqrt(variance + 1e-5)
+        weight = self.weights[f"{module}.weight"] * scale.reshape(-1, 1, 1, 1)
+        return self.convolve(x, module, weight, shift - mean * scale, stride)
+
+    def max_pool(self, x: str, size: int, stride: int) -> str:
+        pads = [size // 2] * 4
+        return self.op("MaxPool", x, kernel_shape=[size] * 2, strides=[stride] * 2, pads=pads)
 
     def layer_norm(self, x: str, module: str) -> str:
         parameters = self.parameters(module, "weight", "bias")
@@ -81,3 +100,9 @@ class Builder:
         model = helper.make_model_gen_version(graph, opset_imports=[OPSET])
         onnx.checker.check_model(model, full_check=True)
         return model
+
+    def _add(
+        self, kind: str, inputs: Sequence[Value], results: list[str], attributes: Mapping[str, Any]
+    ) -> None:
+        names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
+        self._nodes.append(helper.make_node(kind, names, results, results[0], **attributes))

@@ -9,9 +9,8 @@ STRIDE = 32
 
 def features(net: Builder, image: str, prefix: str = "") -> str:
     """The last stage's feature map, STRIDE times smaller than `image`."""
-    x = net.conv(image, f"{prefix}conv1", stride=2)
-    x = net.op("Relu", net.batch_norm(x, f"{prefix}bn1"))
-    x = net.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1])
+    x = net.op("Relu", net.conv_norm(image, f"{prefix}conv1", f"{prefix}bn1", stride=2))
+    x = net.max_pool(x, size=3, stride=2)
     for stage in 1, 2, 3, 4:
         names = (f"{prefix}layer{stage}.{index}" for index in count())
         for index, name in enumerate(takewhile(lambda n: net.has(f"{n}.conv1"), names)):
@@ -26,7 +25,7 @@ def _block(net: Builder, x: str, name: str, stride: int) -> str:
     for index, step in enumerate(strides, start=1):
         if index > 1:
             y = net.op("Relu", y)
-        y = net.batch_norm(net.conv(y, f"{name}.conv{index}", step), f"{name}.bn{index}")
+        y = net.conv_norm(y, f"{name}.conv{index}", f"{name}.bn{index}", step)
     if net.has(f"{name}.downsample.0"):
-        x = net.batch_norm(net.conv(x, f"{name}.downsample.0", stride), f"{name}.downsample.1")
+        x = net.conv_norm(x, f"{name}.downsample.0", f"{name}.downsample.1", stride)
     return net.op("Relu", net.op("Add", y, x))
