@@ -55,7 +55,7 @@ demo: all $(DEMO)/detr.onnx $(DEMO)/coffee.png ## Find the objects in a photo
 	  --labels $(DEMO)/labels.txt --draw $(DEMO)/detections.png
 	@echo "Drawn in $(DEMO)/detections.png (photo: Rachel Michetti, CC0, from scikit-image)"
 
-bench: all $(VENV)/bench.stamp ## Time Ferrule beside other runtimes; ARGS=--help lists the flags
+bench: all $(VENV)/bench-only.stamp ## Time Ferrule beside other runtimes; ARGS=--help lists the flags
 	$(PYTHON) -m bench $(ARGS)
 
 bench-calls: test-packages python $(VENV)/bench.stamp ## Time a call through Python beside one through C
@@ -142,6 +142,10 @@ $(VENV)/%.stamp: $(wildcard requirements/*.txt) | $(VENV)/bin/pip
 	$(PYTHON) -m pip install --quiet --requirement requirements/$*.txt
 	@touch $@
 .PRECIOUS: $(VENV)/%.stamp
+
+$(VENV)/bench-only.stamp: $(VENV)/bench.stamp
+	$(PYTHON) -m pip install --quiet --no-deps --requirement requirements/bench-only.txt
+	@touch $@
 
 build/sysroot/stamp:
 	scripts/unpack-packages.sh $(@D) arm64 $(SYSROOT_PACKAGES)

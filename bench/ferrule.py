@@ -5,10 +5,11 @@ import os
 import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
-from bench.runtime import Tensors, UnsupportedError
+from bench.runtime import Startup, Tensors, UnsupportedError
 
 
 def command(*args: object) -> str:
@@ -37,6 +38,13 @@ class Ferrule:
         with np.load(path) as outputs:
             return dict(outputs)
 
+    def start(self) -> tuple[Startup, Tensors]:
+        outputs = self.outputs()
+        report = self._bench(0)
+        return Startup(report["load_ms"], report["first_run_ms"], report["peak_memory_mb"]), outputs
+
     def latency(self, seconds: float) -> float:
-        report = json.loads(command("bench", *self._args, "--seconds", seconds, "--json"))
-        return float(report["latency_ms"]["median"])
+        return float(self._bench(seconds)["latency_ms"]["median"])
+
+    def _bench(self, seconds: float) -> Any:
+        return json.loads(command("bench", *self._args, "--seconds", seconds, "--json"))

@@ -1,38 +1,33 @@
-"""A peer in a process of its own, frozen between calls so that its idle threads cannot spin."""
+"""Work in a process of its own, frozen between calls so that its idle threads cannot spin."""
 
 import multiprocessing
 import os
 import signal
 from multiprocessing.connection import Connection
-from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
-from bench.peers import Peer
-from bench.runtime import Tensors, UnsupportedError
+from bench.runtime import Startup, Tensors, UnsupportedError
 
 
 class Isolated:
-    def __init__(self, peer: type[Peer], model: Path, inputs: Tensors, threads: int) -> None:
+    """A Runtime that passes its calls to a copy of `runtime` in a fresh process."""
+
+    def __init__(self, runtime: object) -> None:
         self._pipe, theirs = multiprocessing.Pipe()
         self._process = multiprocessing.get_context("spawn").Process(
-            target=_serve, args=(theirs, peer, model, inputs, threads)
+            target=_serve, args=(theirs, runtime)
         )
         self._process.start()
         self.pid = cast(int, self._process.pid)
         theirs.close()
 
-    def outputs(self) -> Tensors:
-        return cast(Tensors, self._call("outputs"))
+    def start(self) -> tuple[Startup, Tensors]:
+        return cast(tuple[Startup, Tensors], self.call("start"))
 
     def latency(self, seconds: float) -> float:
-        return cast(float, self._call("latency", seconds))
+        return cast(float, self.call("latency", seconds))
 
-    def close(self) -> None:
-        self._process.kill()
-        self._process.join()
-        self._pipe.close()
-
-    def _call(self, method: str, *args: object) -> object:
+    def call(self, method: str, *args: object) -> Any:
         os.kill(self.pid, signal.SIGCONT)
         try:
             self._pipe.send((method, args))
@@ -45,14 +40,19 @@ class Isolated:
             raise answer
         return answer
 
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
 
-def _serve(pipe: Connection, peer: type[Peer], model: Path, inputs: Tensors, threads: int) -> None:
+
+def _serve(pipe: Connection, runtime: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent cleans up.
-    runtime = None
+    for stream in 1, 2:  # Some libraries chatter.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     while True:
         method, args = pipe.recv()
         try:
-            runtime = runtime or peer(model, inputs, threads)
             pipe.send(getattr(runtime, method)(*args))
         except Exception as error:  # Each library has exceptions of its own.
             pipe.send(UnsupportedError(" ".join(str(error).split())))

@@ -12,28 +12,31 @@ from cli_support import report, save_array
 from onnx import numpy_helper
 from tflite_models import litert, serialize
 from tflite_support import REFERENCE, XNNPACK
-from zoo_models import DYNAMIC_RANGE, FLOAT, FLOAT16, MODELS, QUANTIZED, SSD, STATEFUL, SUPPRESSION
 
+from bench.converters import widened
 from bench.ferrule import Ferrule
-from bench.models import STANDARD_MODELS
-from bench.peers import OnnxRuntime
+from bench.peers import ExactOnnxRuntime, OnnxRuntime
+from bench.zoo import DYNAMIC_RANGE, FLOAT, FLOAT16, MODELS, QUANTIZED, SSD, STATEFUL, SUPPRESSION
 
 pytestmark = pytest.mark.peers
 
 # How much further from a runtime's reference kernels we may be than its own optimized kernels are.
 MARGIN = 1.1
+# Between them: both formats, float and each kind of 8-bit quantization, dense and depthwise.
+STANDARD_MODELS = (
+    "yolov8n_640_int8.tflite",
+    "yolov5n_640_int8.tflite",
+    "yolov5n_640_fp16.onnx",
+    "yolox_nano_416_fp32.onnx",
+    "mobilenet_v2_224_int8.tflite",
+    "mobilenet_v2_224_qdq_int8.onnx",
+)
 
 
 class IntegerOnnxRuntime(OnnxRuntime):
     """On x86 it otherwise leaves many layers of an int8 model in float, as in its reference run."""
 
     settings: ClassVar = {"session.qdqisint8allowed": "1"}
-
-
-class ExactOnnxRuntime(OnnxRuntime):
-    """With AVX2 its sums otherwise saturate."""
-
-    settings: ClassVar = {"session.x64quantprecision": "1"}
 
 
 def joined(runs):
@@ -97,21 +100,6 @@ def test_suppression_keeps_the_same_boxes(zoo):
         actual, expected = (run(SUPPRESSION.path(zoo), [inputs]) for run in (ours, theirs))
         assert expected["selected"].size > 0
         np.testing.assert_array_equal(actual["selected"], expected["selected"], strict=True)
-
-
-def widened(source, target):
-    """Saves a float16 model as float32."""
-    model = onnx.load(source)
-    graph = model.graph
-    for tensor in *graph.initializer, *(x.t for node in graph.node for x in node.attribute):
-        if tensor.data_type == onnx.TensorProto.FLOAT16:
-            values = numpy_helper.to_array(tensor).astype(np.float32)
-            tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
-    for value in *graph.input, *graph.output:
-        value.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
-    graph.ClearField("value_info")
-    onnx.save(model, target)
-    return target
 
 
 def test_float16_matches_onnx_runtime_computing_in_float32(zoo, tmp_path):
@@ -328,7 +316,8 @@ def test_profile_has_each_layer_once_and_none_on_a_reference_kernel(ferrule, zoo
 
 
 @pytest.mark.parametrize("name", STANDARD_MODELS)
-def test_outputs_do_not_depend_on_the_thread_count(zoo, name):
+def test_outputs_do_not_depend_on_the_thread_count(zoo, name, monkeypatch):
+    monkeypatch.setenv("FERRULE_OVERSUBSCRIBE", "1")
     path, feeds = MODELS[name].path(zoo), MODELS[name].feeds(zoo, 1)
     runs = [ours(path, feeds, threads) for threads in (1, 2, 3)]
     assert len({b"".join(x.tobytes() for x in run.values()) for run in runs}) == 1

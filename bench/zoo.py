@@ -1,29 +1,39 @@
 """Every model of the zoo, with how to feed it and how to read its outputs."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
-import zoo_inputs
-from zoo_inputs import IMAGENET_MEAN, IMAGENET_STD, Photos, caption, centre, letterbox, stretch
-
+from bench import inputs
+from bench.inputs import (
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    YOLO,
+    Photos,
+    caption,
+    centre,
+    letterbox,
+    stretch,
+)
 from bench.models import Model
+from bench.runtime import Shape, Tensors
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    source: object
+    source: inputs.Source
     count: int = 2  # Of inputs. It takes more to measure a distance where the outputs are few.
-    shape: tuple | None = None  # Of the input, where the file leaves it open.
+    shape: Shape | None = None  # Of the input, where the file leaves it open.
     channels: int = -1  # The axis along which outputs hold different quantities.
 
-    def __str__(self):
+    def __str__(self) -> str:
         return "-".join([self.name, *(["x".join(map(str, self.shape))] if self.shape else [])])
 
-    def path(self, zoo):
+    def path(self, zoo: Path) -> Path:
         return zoo / "models" / self.name
 
-    def feeds(self, zoo, count=None):
-        return zoo_inputs.feeds(
+    def feeds(self, zoo: Path, count: int | None = None) -> list[Tensors]:
+        return inputs.feeds(
             zoo, Model(self.path(zoo)), self.source, count or self.count, self.shape
         )
 
@@ -31,7 +41,6 @@ class Case:
 RAW = Photos()
 UNIT = Photos(std=255)
 SIGNED = Photos(127.5, 127.5)
-YOLO = Photos(std=255, fit=letterbox)
 YOLOX = Photos(fit=letterbox, bgr=True)
 CLASSES = Photos(dataset="imagenet_500")
 PAGE = Photos(IMAGENET_MEAN, IMAGENET_STD, caption, bgr=True)
@@ -70,10 +79,10 @@ DYNAMIC_RANGE = [
 
 QUANTIZED = [
     Case("deeplabv3_mnv2_513_uint8.tflite", RAW),
-    Case("mlperf_tiny_anomaly_int8.tflite", zoo_inputs.log_mels, 5),
-    Case("mlperf_tiny_anomaly_int8.tflite", zoo_inputs.log_mels, 1, (20, 640)),
-    Case("mlperf_tiny_kws_int8.tflite", zoo_inputs.cepstra, 20),
-    Case("mlperf_tiny_kws_int8.tflite", zoo_inputs.cepstra, 1, (40, 49, 10, 1)),
+    Case("mlperf_tiny_anomaly_int8.tflite", inputs.log_mels, 5),
+    Case("mlperf_tiny_anomaly_int8.tflite", inputs.log_mels, 1, (20, 640)),
+    Case("mlperf_tiny_kws_int8.tflite", inputs.cepstra, 20),
+    Case("mlperf_tiny_kws_int8.tflite", inputs.cepstra, 1, (40, 49, 10, 1)),
     Case("mlperf_tiny_resnet8_int8.tflite", CLASSES, 20),
     Case("mlperf_tiny_resnet8_int8.tflite", CLASSES, 1, (100, 32, 32, 3)),
     Case("mlperf_tiny_vww_96_int8.tflite", RAW, 20),
@@ -98,11 +107,9 @@ QUANTIZED = [
     Case("yolov8n_640_int8.tflite", YOLO, 4),
 ]
 
-SUPPRESSION = Case(
-    "yolov8_nms_postprocess_fp32.onnx", zoo_inputs.detector_outputs, shape=(1, 84, 8400)
-)
+SUPPRESSION = Case("yolov8_nms_postprocess_fp32.onnx", inputs.detector_outputs, shape=(1, 84, 8400))
 SSD = Case("ssd_mobilenet_v1_300_uint8.tflite", Photos(fit=stretch), 4)
-STATEFUL = Case("deepfilternet2_stateful_int16x8.tflite", zoo_inputs.denoiser_frames, 50)
+STATEFUL = Case("deepfilternet2_stateful_int16x8.tflite", inputs.denoiser_frames, 50)
 
 # The first case of each model.
 MODELS = {
