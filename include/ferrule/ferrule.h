@@ -143,9 +143,9 @@ FERRULE_API void ferrule_model_free(ferrule_model* model);
 /* Threads for several sessions, whose runs take turns on them. */
 typedef struct ferrule_pool ferrule_pool;
 
-/* `threads` counts the one that calls a run, and 0 means one for each CPU, within a container's
- * quota. `cpus`, if there are any, are dealt out to the threads in turn. The calling thread moves
- * to its share for each run, and back afterwards. */
+/* `threads` counts the one that calls a run, and is cut to the CPUs, within a container's quota.
+ * 0 means all of them but little cores. `cpus`, if there are any, are dealt out to the threads in
+ * turn. The calling thread moves to its share for each run, and back afterwards. */
 FERRULE_API ferrule_status ferrule_pool_create(int32_t threads, const int32_t* cpus,
                                                size_t cpu_count, ferrule_pool** pool);
 

@@ -58,8 +58,8 @@ class Model:
 class ThreadPool:
     """Threads for several sessions, whose runs take turns on them.
 
-    `threads` counts the one that calls a run, and 0 means one for each CPU, within a container's
-    quota. `cpus` are dealt out to the threads in turn.
+    `threads` counts the one that calls a run, and is cut to the CPUs, within a container's quota.
+    0 means all of them but little cores. `cpus` are dealt out to the threads in turn.
     """
 
     def __init__(self, threads: int = 0, *, cpus: Iterable[int] = ()) -> None:

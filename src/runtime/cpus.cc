@@ -1,6 +1,8 @@
 #include "runtime/cpus.h"
 
 #include <algorithm>
+#include <fstream>
+#include <string>
 
 #include "base/error.h"
 
@@ -21,13 +23,35 @@ void require_usable(int cpu) {
   with_context(fmt::format("CPU {}", cpu), [&] { const ScopedAffinity trial(&only); });
 }
 
+/// `cpus`, or with none those that this thread may run on.
+std::vector<int> cpus_or_own(std::span<const int> cpus) {
+  std::vector<int> listed(cpus.begin(), cpus.end());
+  const cpu_set_t own = own_cpus();
+  for (int cpu = 0; cpu < CPU_SETSIZE && cpus.empty(); ++cpu) {
+    if (CPU_ISSET(cpu, &own)) listed.push_back(cpu);
+  }
+  return listed;
+}
+
 }  // namespace
 
 int available_cores(std::span<const int> cpus, double quota) {
-  const cpu_set_t own = own_cpus();
-  const double cores = cpus.empty() ? CPU_COUNT(&own) : static_cast<double>(cpus.size());
+  const auto cores = static_cast<double>(cpus_or_own(cpus).size());
   // Rounded down: a process that overdraws its quota is stopped for the rest of the period.
   return std::max(1, static_cast<int>(std::min(cores, quota)));
+}
+
+int fast_cores(const std::filesystem::path& root) {
+  // Little cores have a quarter to a half of a big one's capacity, and middle ones 70% or more.
+  constexpr double kLeastShare = 0.6;
+  std::vector<double> capacities;
+  for (const int cpu : cpus_or_own({})) {
+    const std::string path = fmt::format("sys/devices/system/cpu/cpu{}/cpu_capacity", cpu);
+    std::ifstream(root / path) >> capacities.emplace_back();
+  }
+  const double largest = capacities.empty() ? 0 : std::ranges::max(capacities);
+  std::erase_if(capacities, [&](double capacity) { return capacity < kLeastShare * largest; });
+  return std::max(1, static_cast<int>(capacities.size()));
 }
 
 std::vector<cpu_set_t> deal_cpus(std::span<const int> cpus, int threads) {

@@ -3,9 +3,13 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstdlib>
 #include <exception>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -26,6 +30,10 @@ void relax() {
 /// A wait this long, some tens of microseconds, suggests that the awaited thread needs our core.
 constexpr int kSpinsBeforeYielding = 2000;
 
+/// How long workers stay awake after a burst. Waking one costs the caller a system call, and the
+/// worker tens of microseconds, which is all the time that a small model takes.
+constexpr std::chrono::microseconds kLinger(100);
+
 template <class Condition>
 void spin_until(Condition condition) {
   for (int spins = 0; !condition(); ++spins) {
@@ -42,12 +50,18 @@ void spin_until(Condition condition) {
 int fork_depth = 0;
 [[maybe_unused]] const int kCountsForks = pthread_atfork(nullptr, nullptr, [] { ++fork_depth; });
 
-int thread_count(int wanted, std::span<const int> cpus) {
+int thread_count(int wanted, std::span<const int> cpus, ThreadPool::Surplus surplus) {
   if (wanted < 0 || wanted > ThreadPool::kMaxThreads) {
     fail(Fault::kArgument, "{} threads is outside the range 0 to {}", wanted,
          ThreadPool::kMaxThreads);
   }
-  return wanted > 0 ? wanted : std::min(available_cores(cpus), ThreadPool::kMaxThreads);
+  if (wanted == 0) {
+    const int cores = std::min(available_cores(cpus), ThreadPool::kMaxThreads);
+    return cpus.empty() ? std::min(cores, fast_cores()) : cores;
+  }
+  if (wanted == 1 || surplus == ThreadPool::Surplus::kStarted) return wanted;
+  // Whoever names a count may use the last fraction of a quota.
+  return std::min(wanted, available_cores(cpus, std::ceil(cpu_quota())));
 }
 
 }  // namespace
@@ -66,13 +80,14 @@ class ThreadPool::Crew {
 
   std::mutex& turn() { return turn_; }
   void run(int64_t count, void* body, Call call);
-  void sleep() { state_ = State::kAsleep; }
+  void rest() { state_.store(State::kResting, std::memory_order_relaxed); }
 
  private:
-  enum class State : int { kAsleep, kSpinning, kStopping };
+  enum class State : int { kResting, kSpinning, kStopping };
 
   /// Tasks that nobody has taken yet. Whoever takes one keeps the loop from ending until it is
-  /// done, and so may read the loop's other fields.
+  /// reported done, and so may read the other fields. A worker waits on its own share, so that one
+  /// cache line brings it the news and all that it needs to start.
   struct alignas(kCacheLine) Share {
     struct alignas(uint64_t) Range {
       uint32_t begin = 0;
@@ -80,28 +95,32 @@ class ThreadPool::Crew {
     };
     std::optional<uint32_t> take(bool from_front);
     std::atomic<Range> range;
+    std::atomic<uint32_t> loop = 0;  ///< Counts those that have started.
+    void* body = nullptr;
+    Call call = nullptr;
   };
 
   int threads() const { return static_cast<int>(shares_.size()); }
   void start_worker(int thread);
   void work(int thread);
-  void drain(int thread);
+  void await_burst();
+  int64_t drain(int share, int thread);
   void stop();
 
   int fork_depth_ = fork_depth;
   std::vector<Share> shares_;
   std::vector<std::thread> workers_;
 
-  alignas(kCacheLine) std::atomic<State> state_ = State::kAsleep;
-  std::atomic<uint32_t> loops_started_ = 0;
-  void* body_ = nullptr;
-  Call call_ = nullptr;
+  alignas(kCacheLine) std::atomic<State> state_ = State::kResting;
 
-  alignas(kCacheLine) std::atomic<int64_t> unfinished_ = 0;
+  /// The tasks that workers have done, in all loops. Only they write it.
+  alignas(kCacheLine) std::atomic<int64_t> reported_ = 0;
   std::atomic_flag failed_;
   std::exception_ptr failure_;
 
   alignas(kCacheLine) std::mutex turn_;
+  uint32_t loops_ = 0;
+  int64_t delegated_ = 0;  ///< The tasks that workers have taken, in all loops.
 };
 
 ThreadPool::Crew::Crew(int threads, std::span<const cpu_set_t> affinities) : shares_(threads) {
@@ -138,23 +157,27 @@ std::optional<uint32_t> ThreadPool::Crew::Share::take(bool from_front) {
 }
 
 void ThreadPool::Crew::run(int64_t count, void* body, Call call) {
-  body_ = body;
-  call_ = call;
-  unfinished_.store(count, std::memory_order_relaxed);
+  // Rounded up, since the caller starts first.
   const auto boundary = [&](int thread) {
-    return static_cast<uint32_t>(count * thread / threads());
+    return static_cast<uint32_t>((count * thread + threads() - 1) / threads());
   };
+  ++loops_;
   for (int i = 0; i < threads(); ++i) {
-    shares_[i].range.store({boundary(i), boundary(i + 1)}, std::memory_order_release);
+    Share& share = shares_[i];
+    share.body = body;
+    share.call = call;
+    share.range.store({boundary(i), boundary(i + 1)}, std::memory_order_release);
+    share.loop.store(loops_, std::memory_order_release);
   }
-  loops_started_.fetch_add(1, std::memory_order_release);
-  if (state_.load(std::memory_order_relaxed) == State::kAsleep) {
+  if (state_.load(std::memory_order_relaxed) == State::kResting) {
     state_ = State::kSpinning;
     state_.notify_all();
   }
 
-  drain(0);
-  spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; });
+  delegated_ += count;
+  const auto finished = [&] { return reported_.load(std::memory_order_acquire) == delegated_; };
+  for (int i = 0; i < threads() && (i == 0 || !finished()); ++i) delegated_ -= drain(i, 0);
+  spin_until(finished);
   if (!failure_) return;
   failed_.clear();
   std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -162,27 +185,38 @@ void ThreadPool::Crew::run(int64_t count, void* body, Call call) {
 
 void ThreadPool::Crew::work(int thread) {
   const ScopedFloatMode float_mode(Denormals::kFlush);
-  while (state_ != State::kStopping) {
-    state_.wait(State::kAsleep);
-    const uint32_t seen = loops_started_.load(std::memory_order_acquire);
-    drain(thread);
-    spin_until([&] { return loops_started_ != seen || state_ != State::kSpinning; });
+  const std::atomic<uint32_t>& loop = shares_[thread].loop;
+  for (await_burst(); state_ != State::kStopping; await_burst()) {
+    const uint32_t seen = loop;
+    for (int i = 0; i < threads(); ++i) {
+      const int64_t done = drain((thread + i) % threads(), thread);
+      if (done > 0) reported_.fetch_add(done, std::memory_order_release);
+    }
+    spin_until([&] { return loop != seen || state_ != State::kSpinning; });
   }
 }
 
-void ThreadPool::Crew::drain(int thread) {
+void ThreadPool::Crew::await_burst() {
+  using Clock = std::chrono::steady_clock;
+  if (state_ != State::kResting) return;
+  const Clock::time_point bedtime = Clock::now() + kLinger;
+  spin_until([&] { return state_ != State::kResting || Clock::now() > bedtime; });
+  state_.wait(State::kResting);
+}
+
+/// Does what is left of a share, and returns how many tasks that was.
+int64_t ThreadPool::Crew::drain(int share, int thread) {
+  Share& tasks = shares_[share];
   int64_t done = 0;
-  for (int i = 0; i < threads(); ++i) {
-    while (const auto task = shares_[(thread + i) % threads()].take(i == 0)) {
-      try {
-        call_(body_, *task, thread);
-      } catch (...) {
-        if (!failed_.test_and_set()) failure_ = std::current_exception();
-      }
-      ++done;
+  while (const auto task = tasks.take(share == thread)) {
+    try {
+      tasks.call(tasks.body, *task, thread);
+    } catch (...) {
+      if (!failed_.test_and_set()) failure_ = std::current_exception();
     }
+    ++done;
   }
-  if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
+  return done;
 }
 
 void ThreadPool::Crew::stop() {
@@ -191,8 +225,14 @@ void ThreadPool::Crew::stop() {
   for (std::thread& worker : workers_) worker.join();
 }
 
-ThreadPool::ThreadPool(int threads, std::span<const int> cpus)
-    : threads_(thread_count(threads, cpus)), affinities_(deal_cpus(cpus, threads_)) {
+ThreadPool::Surplus ThreadPool::usual_surplus() {
+  const char* setting = std::getenv("FERRULE_OVERSUBSCRIBE");
+  return setting != nullptr && std::string_view(setting) == "1" ? Surplus::kStarted
+                                                                : Surplus::kDropped;
+}
+
+ThreadPool::ThreadPool(int threads, std::span<const int> cpus, Surplus surplus)
+    : threads_(thread_count(threads, cpus, surplus)), affinities_(deal_cpus(cpus, threads_)) {
   if (threads_ > 1) crew_ = new Crew(threads_, affinities_);
 }
 
@@ -214,7 +254,7 @@ ThreadPool::Burst::Burst(ThreadPool& pool)
       affinity_(pool.affinities_.empty() ? nullptr : &pool.affinities_.front()) {}
 
 ThreadPool::Burst::~Burst() {
-  if (crew_ != nullptr) crew_->sleep();
+  if (crew_ != nullptr) crew_->rest();
 }
 
 void ThreadPool::Burst::run(int64_t count, void* body, Crew::Call call) {

@@ -24,16 +24,23 @@ class ThreadPool {
  public:
   static constexpr int kMaxThreads = 256;
 
-  /// `threads` counts the caller, and 0 means one for each available core. `cpus`, if there are
-  /// any, are dealt out to the threads in turn, and each thread then runs only on its own.
-  explicit ThreadPool(int threads, std::span<const int> cpus = {});
+  /// What becomes of threads beyond the available cores, which could only take turns on them.
+  enum class Surplus : uint8_t { kDropped, kStarted };
+  /// kDropped, unless FERRULE_OVERSUBSCRIBE is 1.
+  static Surplus usual_surplus();
+
+  /// `threads` counts the caller. 0 means one for each of `cpus`, or with none for each available
+  /// core but the little ones, for which every barrier would wait. `cpus` are dealt out to the
+  /// threads in turn, and each thread then runs only on its own.
+  explicit ThreadPool(int threads, std::span<const int> cpus = {},
+                      Surplus surplus = usual_surplus());
   ~ThreadPool();
 
   int threads() const { return threads_; }
 
   /// The span of one inference. Within it, workers spin between loops, so that a barrier costs no
-  /// system call, and every thread flushes denormals to zero. Outside it they sleep. The caller is
-  /// thread 0, and gets its own CPUs and float mode back at the end.
+  /// system call, and every thread flushes denormals to zero. They sleep soon after it, unless
+  /// another follows. The caller is thread 0, and gets its own CPUs and float mode back at the end.
   ///
   /// Bursts of one pool must not nest, unless it has a single thread: those never wait.
   class Burst {

@@ -76,6 +76,26 @@ TEST_F(CpuQuota, IsAbsentWhereFilesAreMissingOrGarbled) {
   }
 }
 
+using FastCores = CpuQuota;
+
+TEST_F(FastCores, AreAllButTheLittleOnes) {
+  const int all = available_cores({}, INFINITY);
+  const auto rank = [&](int cpu, int capacity) {
+    write("sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/cpu_capacity",
+          std::to_string(capacity));
+  };
+  EXPECT_EQ(fast_cores(root), all);
+  cpu_set_t own{};
+  sched_getaffinity(0, sizeof own, &own);
+  const int big = sched_getcpu();
+  for (const int others : {414, 870}) {
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (CPU_ISSET(cpu, &own)) rank(cpu, cpu == big ? 1024 : others);
+    }
+    EXPECT_EQ(fast_cores(root), others == 414 ? 1 : all);
+  }
+}
+
 TEST(AvailableCores, AreWhatTheQuotaPaysForInFullAndAtLeastOne) {
   const std::vector cpus{0, 1, 2, 3};
   EXPECT_EQ(available_cores(cpus, 0.5), 1);

@@ -67,7 +67,7 @@ Result run(const Backend& backend, const Graph& graph, Tensors inputs, Compilati
   const Plan plan = backend.compile(graph, compilation);
   Result result{.steps = plan.steps()};
   for (const Port& port : graph.outputs) result.outputs.emplace_back(graph[port.node].type);
-  ThreadPool pool(plan.threads());
+  ThreadPool pool(plan.threads(), {}, ThreadPool::Surplus::kStarted);
   ThreadPool::Burst burst(pool);
   PlanMemory memory;
   if (backend.name() != "reference") {
