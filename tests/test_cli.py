@@ -242,6 +242,10 @@ def test_profile_has_a_row_for_each_layer(ferrule, conv):
     assert stem.items() >= expected.items()
     assert (stem["backend"], stem["device"], stem["evidence"]) == ("cpu", "cpu", "measured")
     assert stem["gmacs_per_s"] == pytest.approx(21600 / stem["ms"] / 1e6)
+    peak = result["peak_gmacs_per_s"]
+    assert peak["int8"] > 0
+    assert stem["peak_share"] == pytest.approx(stem["gmacs_per_s"] / peak["float"])
+    assert result["peak_share"] == pytest.approx(stem["peak_share"])
     assert (act["state"], act["fused_into"], act["kernel"]) == ("fused", 0, stem["kernel"])
     assert stem["ms"] + act["ms"] == pytest.approx(result["total_ms"])
     assert result["reference_time_share"] == 0

@@ -241,7 +241,8 @@ def test_placement_is_what_the_installed_command_reports(package, conv_path):
     assert placement.keys() == report.keys() == package.Placement.__annotations__.keys()
     assert placement["placement"].keys() == package.Shares.__annotations__.keys()
     assert placement["layers"][0].keys() == package.Layer.__annotations__.keys()
-    assert placement["layers"] == [row | {"ms": 0, "gmacs_per_s": 0} for row in report["layers"]]
+    untimed = {"ms": 0, "gmacs_per_s": 0, "peak_share": 0}
+    assert placement["layers"] == [row | untimed for row in report["layers"]]
     assert session.profile(IMAGE, runs=2)["layers"][0]["ms"] > 0
 
 

@@ -49,6 +49,7 @@ class Layer(TypedDict):
     macs: int
     ms: float
     gmacs_per_s: float
+    peak_share: float
 
 
 class Shares(TypedDict):
@@ -72,5 +73,8 @@ class Placement(TypedDict):
     total_ms: float
     runs: int
     reference_time_share: float
+    peak_gmacs_per_s: dict[str, float]
+    gmacs_per_s: float
+    peak_share: float
     placement: Shares
     layers: list[Layer]

@@ -9,6 +9,7 @@
 #include "backends/reference/reference_backend.h"
 #include "base/error.h"
 #include "engine/executor.h"
+#include "runtime/peak_rates.h"
 
 namespace ferrule {
 namespace {
@@ -171,6 +172,7 @@ Placement Session::profile(Tensors inputs, int runs) {
     }
     Placement placement = executor_->placement();
     executor_->set_timed(false);
+    placement.peak = measure_peak_rates(*backend_, *pool_);
     return placement;
   } catch (...) {
     executor_->set_timed(false);

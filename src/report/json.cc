@@ -112,9 +112,13 @@ Json json_of(const ProfileReport& report) {
   json["total_ms"] = placement.total_ms;
   json["runs"] = report.runs;
   json["reference_time_share"] = share_of(placement.reference_ms, placement.total_ms);
+  json["peak_gmacs_per_s"] = {{"float", placement.peak.floats}, {"int8", placement.peak.bytes}};
+  const Rate overall = overall_rate(placement);
+  json["gmacs_per_s"] = overall.gmacs_per_s;
+  json["peak_share"] = overall.share_of_peak;
   json["placement"] = json_of(placement);
   Json& layers = json["layers"] = Json::array();
-  const std::vector<double> rates = gmacs_per_second(placement);
+  const std::vector<Rate> rates = layer_rates(placement);
   for (size_t i = 0; i < placement.layers.size(); ++i) {
     const LayerPlacement& row = placement.layers[i];
     layers.push_back({{"index", i},
@@ -130,7 +134,8 @@ Json json_of(const ProfileReport& report) {
                       {"fused_into", or_null(row.fused_into)},
                       {"macs", row.layer.macs},
                       {"ms", row.ms},
-                      {"gmacs_per_s", rates[i]}});
+                      {"gmacs_per_s", rates[i].gmacs_per_s},
+                      {"peak_share", rates[i].share_of_peak}});
   }
   return json;
 }

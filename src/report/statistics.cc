@@ -5,6 +5,17 @@
 #include <numeric>
 
 namespace ferrule {
+namespace {
+
+/// Counts a layer's products among the work that was done in `ms`.
+void add_work(Rate& rate, const LayerPlacement& row, double ms, const PeakRates& peak) {
+  const double gmacs_per_s = share_of(row.layer.macs, ms * 1e6);
+  rate.gmacs_per_s += gmacs_per_s;
+  rate.share_of_peak +=
+      share_of(gmacs_per_s, row.arithmetic == Arithmetic::kFloat ? peak.floats : peak.bytes);
+}
+
+}  // namespace
 
 Latency summarize_latency(std::vector<double> ms) {
   std::ranges::sort(ms);
@@ -36,14 +47,22 @@ DeviceShare share_on(Device device, const Placement& placement) {
   return {here.layers, share_of(here.macs, all.macs), share_of(here.time, all.time)};
 }
 
-std::vector<double> gmacs_per_second(const Placement& placement) {
+std::vector<Rate> layer_rates(const Placement& placement) {
   const std::vector<LayerPlacement>& rows = placement.layers;
-  std::vector<double> rates(rows.size());
-  for (LayerId id = 0; id < std::ssize(rows); ++id) {
-    const LayerId owner = rows[id].fused_into.value_or(id);
-    rates[owner] += share_of(rows[id].layer.macs, rows[owner].ms * 1e6);
+  std::vector<Rate> rates(rows.size());
+  for (const LayerPlacement& row : rows) {
+    if (!row.multiplied_in) continue;
+    add_work(rates[*row.multiplied_in], row, rows[*row.multiplied_in].ms, placement.peak);
   }
   return rates;
+}
+
+Rate overall_rate(const Placement& placement) {
+  Rate rate;
+  for (const LayerPlacement& row : placement.layers) {
+    if (row.multiplied_in) add_work(rate, row, placement.total_ms, placement.peak);
+  }
+  return rate;
 }
 
 }  // namespace ferrule

@@ -42,8 +42,18 @@ struct DeviceShare {
 
 DeviceShare share_on(Device device, const Placement& placement);
 
-/// For each layer, the billions of multiply-accumulates a second of the kernel that bears its time,
-/// counting the layers fused into it. 0 for a layer with no time.
-std::vector<double> gmacs_per_second(const Placement& placement);
+/// How fast the file's multiply-accumulates were done. An algorithm that does fewer than the file
+/// has, such as Winograd's, can pass the peak.
+struct Rate {
+  double gmacs_per_s = 0;
+  double share_of_peak = 0;
+};
+
+/// For each layer, the rate of the kernel whose time it bears, counting all the layers that the
+/// kernel works for. Zeros for a layer with no time.
+std::vector<Rate> layer_rates(const Placement& placement);
+
+/// Of the whole model, over all its time.
+Rate overall_rate(const Placement& placement);
 
 }  // namespace ferrule

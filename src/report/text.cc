@@ -102,24 +102,32 @@ std::string render(const BenchReport& report) {
 
 std::string render(const ProfileReport& report) {
   const Placement& placement = report.placement;
-  const std::vector<double> rates = gmacs_per_second(placement);
-  TextTable table("><<<<<>>><");
+  const std::vector<Rate> rates = layer_rates(placement);
+  TextTable table("><<<<<>>>><");
   TextTable reasons("><<");
-  table.add({"#", "op", "backend", "state", "kernel", "layout", "ms", "share", "GMAC/s", "name"});
+  table.add({"#", "op", "backend", "state", "kernel", "layout", "ms", "share", "GMAC/s", "of peak",
+             "name"});
   for (size_t i = 0; i < placement.layers.size(); ++i) {
     const LayerPlacement& row = placement.layers[i];
     const bool ran = row.state == LayerState::kRan;
+    const auto [gmacs_per_s, share_of_peak] = rates[i];
     table.add({std::to_string(i), row.layer.op, row.backend, std::string(name_of(row.state)),
                row.fused_into ? fmt::format("into #{}", *row.fused_into) : row.kernel,
                ran ? row.layout : "", ran ? fmt::format("{:.3f}", row.ms) : "",
                ran ? percent(share_of(row.ms, placement.total_ms)) : "",
-               rates[i] > 0 ? fmt::format("{:.1f}", rates[i]) : "", row.layer.name});
+               gmacs_per_s > 0 ? fmt::format("{:.1f}", gmacs_per_s) : "",
+               share_of_peak > 0 ? percent(share_of_peak) : "", row.layer.name});
     if (!row.reason.empty()) reasons.add({fmt::format("#{}", i), row.layer.op, row.reason});
   }
   TextTable facts = overview(report.conditions, placement);
   facts.add({"time", fmt::format("{} (medians of {}), {} of it in reference kernels",
                                  milliseconds(placement.total_ms), counted(report.runs, "run"),
                                  percent(share_of(placement.reference_ms, placement.total_ms)))});
+  if (const Rate overall = overall_rate(placement); overall.share_of_peak > 0) {
+    facts.add({"rate", fmt::format("{:.1f} GMAC/s, {} of the peak: {:.0f} in float, {:.0f} in int8",
+                                   overall.gmacs_per_s, percent(overall.share_of_peak),
+                                   placement.peak.floats, placement.peak.bytes)});
+  }
   return table.render() + "\n" + facts.render() + reasons.render(kIndent);
 }
 

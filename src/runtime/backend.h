@@ -42,6 +42,10 @@ class Backend {
   /// Compiles an imported graph, after whichever passes suit this backend. A step that cannot use
   /// the backend's own kernels says why in its StepInfo.
   virtual Plan compile(Graph graph, Compilation& compilation) const = 0;
+
+  /// Multiplies as fast as the hardware can, for some tens of microseconds on this thread. Returns
+  /// the multiply-accumulates done, or 0 if the backend has no such loop.
+  virtual int64_t exercise_multiplier(Arithmetic /*arithmetic*/) const { return 0; }
 };
 
 }  // namespace ferrule

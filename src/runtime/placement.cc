@@ -16,6 +16,11 @@ auto prominence(const StepInfo& step, LayerId layer) {
   return std::tuple(!step.reason.empty(), step.layers.front() == layer, !step.auxiliary);
 }
 
+/// Likewise, the highest by this order does its multiplications.
+auto diligence(const StepInfo& step, LayerId layer) {
+  return std::tuple(!step.auxiliary, step.layers.front() == layer);
+}
+
 }  // namespace
 
 std::string_view name_of(Device device) { return pick(device, {"cpu", "gpu", "npu", "unknown"}); }
@@ -34,6 +39,7 @@ Placement place_layers(std::span<const Layer> layers, std::string_view backend,
   }
 
   std::vector<const StepInfo*> described_by(layers.size());
+  std::vector<const StepInfo*> multiplied_by(layers.size());
   for (size_t i = 0; i < steps.size(); ++i) {
     const StepInfo& step = steps[i];
     const double ms = step_ms.empty() ? 0 : step_ms[i];
@@ -43,8 +49,11 @@ Placement place_layers(std::span<const Layer> layers, std::string_view backend,
     placement.layers[step.layers.front()].ms += ms;
     placement.layers[step.layers.front()].state = LayerState::kRan;
     for (const LayerId layer : step.layers) {
-      const StepInfo*& best = described_by[layer];
-      if (best == nullptr || prominence(step, layer) > prominence(*best, layer)) best = &step;
+      const auto compete = [&](const StepInfo*& best, auto order) {
+        if (best == nullptr || order(step, layer) > order(*best, layer)) best = &step;
+      };
+      compete(described_by[layer], prominence);
+      compete(multiplied_by[layer], diligence);
     }
   }
 
@@ -56,6 +65,8 @@ Placement place_layers(std::span<const Layer> layers, std::string_view backend,
     row.kernel = step->kernel;
     row.layout = step->layout;
     row.reason = step->reason;
+    row.multiplied_in = multiplied_by[layer]->layers.front();
+    row.arithmetic = multiplied_by[layer]->arithmetic;
     if (row.state == LayerState::kRan) continue;
     row.state = LayerState::kFused;
     row.fused_into = step->layers.front();

@@ -75,6 +75,11 @@ class CpuBackend final : public Backend {
     return plan;
   }
 
+  int64_t exercise_multiplier(Arithmetic arithmetic) const override {
+    constexpr int64_t kRounds = 8192;
+    return (arithmetic == Arithmetic::kFloat ? kernels_.peak_f32 : kernels_.peak_i8)(kRounds);
+  }
+
  private:
   const Kernels& kernels_;
 };

@@ -415,6 +415,10 @@ struct Kernels {
   Kernel<StageArgs> low_digit;
   Kernel<StageArgs> to_half;
   Kernel<StageArgs> from_half;
+
+  /// Rounds of products on registers alone. They return the multiply-accumulates done.
+  int64_t (*peak_f32)(int64_t rounds);
+  int64_t (*peak_i8)(int64_t rounds);
 };
 
 }  // namespace ferrule::cpu

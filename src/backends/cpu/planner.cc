@@ -124,12 +124,14 @@ void Planner::append(std::unique_ptr<Step> step, std::string kernel, const View&
                      const std::vector<View>& inputs, bool auxiliary) {
   std::vector<BufferId> uses{output.buffer};
   for (const View& input : inputs) uses.push_back(input.buffer);
+  const bool floats = node().inputs.empty() || is_float(input_node(0).type.dtype());
   plan_.add_step(std::move(step),
                  {.backend = "cpu",
                   .kernel = std::move(kernel),
                   .layout = to_string(output),
                   .layers = node().layers,
-                  .auxiliary = auxiliary},
+                  .auxiliary = auxiliary,
+                  .arithmetic = floats ? Arithmetic::kFloat : Arithmetic::kByte},
                  uses);
 }
 

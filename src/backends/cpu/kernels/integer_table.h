@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels/gemm.h"
 #include "backends/cpu/kernels/gemv.h"
+#include "backends/cpu/kernels/peak.h"
 #include "backends/cpu/kernels/pointwise.h"
 #include "backends/cpu/kernels/window.h"
 #include "backends/cpu/kernels/winograd.h"
@@ -21,6 +22,7 @@ constexpr Kernels with_integer_kernels(Kernels kernels) {
   kernels.winograd_i8 = winograd_kernels<IntegerDomain>();
   kernels.depthwise_i8 = depthwise_i8;
   kernels.lookup = lookup;
+  kernels.peak_i8 = peak_i8;
   return kernels;
 }
 

@@ -7,6 +7,7 @@
 #include "backends/cpu/kernels/gemv.h"
 #include "backends/cpu/kernels/integer_table.h"
 #include "backends/cpu/kernels/pack.h"
+#include "backends/cpu/kernels/peak.h"
 #include "backends/cpu/kernels/pointwise.h"
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/kernels/resize.h"
@@ -54,6 +55,7 @@ extern constinit const Kernels kKernels = with_integer_kernels({
     .low_digit = digit<0>,
     .to_half = to_half,
     .from_half = from_half,
+    .peak_f32 = peak_f32,
 });
 
 }  // namespace ferrule::cpu::FERRULE_ISA
