@@ -36,7 +36,7 @@ configure = cmake --preset $(1) --log-level=WARNING >/dev/null
 build = $(call configure,$(1)) && cmake --build --preset $(1)
 
 .PHONY: all install python demo bench bench-calls test test-sanitize test-threads test-arm \
-  test-full fuzz docs lint format clean help build-packages python-packages test-packages
+  arm-loops test-full fuzz docs lint format clean help build-packages python-packages test-packages
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -80,11 +80,17 @@ test-threads: test-packages ## Run concurrent sessions under ThreadSanitizer
 	$(call build,threads)
 	ctest --preset threads
 
-test-arm: build/sysroot/stamp ## Run the compiler's and kernels' tests on two emulated Arm cores
+test-arm: build/sysroot/stamp ## Run the compiler's and kernels' tests on three emulated Arm cores
 	@$(INSTALL) $(CROSS_PACKAGES)
 	$(call build,aarch64)
 	ctest --preset cortex-a53
 	ctest --preset cortex-a76
+	ctest --preset arm-max
+
+arm-loops: build/sysroot/stamp ## Show how near the Arm inner loops come to their peaks, by llvm-mca
+	@$(INSTALL) $(CROSS_PACKAGES) llvm-16
+	$(call build,aarch64) --target ferrule_cpu
+	$(SYSTEM_PYTHON) scripts/arm_loops.py build/aarch64
 
 test-full: ## Run all four, the first with its slow tests and many more random cases
 	FERRULE_TEST_CASES=2000 $(MAKE) test PYTEST_MARKS=

@@ -33,7 +33,7 @@ TEST(InstructionSets, TheHighestCapGivesTheBestOfThisCpu) {
 #elif defined(__x86_64__)
   const char* highest = "avx2";
 #elif defined(__aarch64__)
-  const char* highest = "neon_dot";
+  const char* highest = "neon_i8mm";
 #else
   const char* highest = "portable";
 #endif

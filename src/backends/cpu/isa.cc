@@ -26,6 +26,7 @@ namespace avx512_vnni { Kernels vary(const Kernels& parent); }
 namespace avx512_vbmi { Kernels vary(const Kernels& parent); }
 namespace neon { extern const Kernels kKernels; }
 namespace neon_dot { extern const Kernels kKernels; }
+namespace neon_i8mm { Kernels vary(const Kernels& parent); }
 // clang-format on
 
 namespace {
@@ -78,8 +79,11 @@ std::vector<InstructionSet> detect_sets() {
   sets.push_back(variant_set("avx512_vbmi", avx512_vbmi::vary, avx512::kKernels, has_vbmi));
 #endif
 #elif defined(__aarch64__)
+  const bool has_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  const bool has_i8mm = has_dot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
   sets.push_back(whole_set(neon::kKernels, true));
-  sets.push_back(whole_set(neon_dot::kKernels, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0));
+  sets.push_back(whole_set(neon_dot::kKernels, has_dot));
+  sets.push_back(variant_set("neon_i8mm", neon_i8mm::vary, neon_dot::kKernels, has_i8mm));
 #endif
   return sets;
 }

@@ -85,6 +85,12 @@ enum class WeightLimit : uint8_t {
   kSafeQuads,
 };
 
+/// How the weights of a GEMM's panel follow each other.
+enum class WordOrder : uint8_t {
+  kSteps,  ///< Words [k][output].
+  kPairs,  ///< Words [k / 2][output][k % 2], and then those of an odd last step.
+};
+
 /// What is left of four weights that did not fit into their word; see WeightLimit.
 struct Correction {
   int32_t depth_index;
@@ -93,7 +99,7 @@ struct Correction {
 
 /// Panels of output channels over a run of pixels: output o of pixel p sums, over k, weight word
 /// [panel][k][o] times the word `offsets[k]` past that pixel's place in the input. A GEMM reads its
-/// input in whole vectors.
+/// input in whole vectors. The words lie in the kernel's WordOrder.
 struct GemmArgs {
   const std::byte* input = nullptr;
   /// Pixels adjoin in the input, except for a gap after the first `row_left` of them and after
@@ -345,6 +351,7 @@ struct GemmKernel {
   int64_t panel;    ///< Output channels; a multiple of 4.
   int64_t tile;     ///< Pixels that it does best in multiples of.
   double cost = 1;  ///< The time of one vector of products, if that of floats is 1.
+  WordOrder order = WordOrder::kSteps;
 };
 
 /// A convolution in four passes over tiles, with channels in the lanes.

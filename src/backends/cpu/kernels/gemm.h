@@ -147,7 +147,7 @@ HWY_INLINE void gemm_tile(const GemmArgs& args, int64_t first_plane, PixelCursor
 /// The panels that start at the planes from `plane` up to `end`.
 template <class Math, int kOutputs>
 HWY_NOINLINE void gemm_panels(const GemmArgs& args, int64_t plane, int64_t end) {
-  for (; plane < end; plane += kPanel / Math::kChannels) {
+  for (; plane < end; plane += Math::kPanel / Math::kChannels) {
     PixelCursor cursor{args.input, args.row_left};
     int64_t vectors = (args.pixels + kLanes - 1) / kLanes;
     if constexpr (Math::kVectors == 3) {
@@ -162,11 +162,16 @@ HWY_NOINLINE void gemm_panels(const GemmArgs& args, int64_t plane, int64_t end) 
 
 template <class Math>
 void gemm(const GemmArgs& args) {
-  constexpr int64_t kPlanes = kPanel / Math::kChannels;
+  constexpr int64_t kPlanes = Math::kPanel / Math::kChannels;
   const int64_t rest = args.planes % kPlanes;
   const int64_t wide = args.planes - (rest * Math::kChannels <= 4 ? rest : 0);
-  gemm_panels<Math, kPanel>(args, 0, wide);
+  gemm_panels<Math, Math::kPanel>(args, 0, wide);
   if (wide < args.planes) gemm_panels<Math, 4>(args, wide, args.planes);
+}
+
+template <class Math>
+constexpr GemmKernel gemm_kernel() {
+  return {gemm<Math>, Math::kPanel, Math::kTile, Math::kCost, Math::kOrder};
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -15,9 +15,9 @@ namespace ferrule::cpu::FERRULE_ISA {
 constexpr Kernels with_integer_kernels(Kernels kernels) {
   kernels.isa = HWY_STR(FERRULE_ISA);
   kernels.weight_limit = kWeightLimit;
-  kernels.gemm_i8 = {gemm<ByteMath>, kPanel, ByteMath::kTile, ByteProducts::kCost};
+  kernels.gemm_i8 = gemm_kernel<ByteMath>();
   kernels.gemv_i8 = {gemv_i8, kGemvPanel, 1};
-  kernels.gemm_i32 = {gemm<SumMath>, kPanel, SumMath::kTile};
+  kernels.gemm_i32 = gemm_kernel<SumMath>();
   kernels.gemv_i32 = {gemv_i32, kGemvPanel, 1};
   kernels.winograd_i8 = winograd_kernels<IntegerDomain>();
   kernels.depthwise_i8 = depthwise_i8;

@@ -2,14 +2,16 @@
 
 #include "backends/cpu/kernels/simd.h"
 
+#if FERRULE_NEON
+#include "backends/cpu/kernels/neon_products.h"
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace ferrule::cpu::FERRULE_ISA {
 
 // The innermost loops of all products: a tile of sums in registers, and words that are broadcast
 // and multiplied by vectors. Nearly all the time of a convolution is spent here.
 
-/// The output channels of a GEMM's tile.
-inline constexpr int kPanel = kHas32Registers ? 8 : 4;
 /// Large layers read each weight once, from far away, and the hardware stops fetching at each page.
 inline constexpr int64_t kWeightsAhead = 2048;
 
@@ -17,7 +19,10 @@ inline constexpr int64_t kWeightsAhead = 2048;
 struct FloatProducts {
   using Sum = F32;
   static constexpr double kCost = 1;  ///< The time of one `add`, relative to this one.
-  static constexpr int kVectors = 3;  ///< Of pixels, in a GEMM's tile.
+  /// A GEMM's tile has this many output channels, and vectors of pixels.
+  static constexpr int kPanel = kHas32Registers ? 8 : 4;
+  static constexpr int kVectors = 3;
+  static constexpr WordOrder kOrder = WordOrder::kSteps;
 
   static HWY_INLINE Sum zero() { return hn::Zero(kF32); }
   static HWY_INLINE Sum add(Sum sum, I32 vector, I32 word) {
@@ -28,7 +33,12 @@ struct FloatProducts {
 /// A word is four bytes: activations in the vector, and weights in the broadcast word.
 struct ByteProducts {
   using Sum = I32;
-  static constexpr double kCost = kWeightLimit == WeightLimit::kNone ? 1 : 2;
+  static constexpr double kCost = kWeightLimit == WeightLimit::kNoMinimum   ? 3
+                                  : kWeightLimit == WeightLimit::kSafePairs ? 2
+                                  : kByteOrder == WordOrder::kPairs         ? 0.625
+                                                                            : 1;
+  static constexpr int kPanel = kHas32Registers && kWeightLimit != WeightLimit::kNoMinimum ? 8 : 4;
+  static constexpr WordOrder kOrder = kByteOrder;
   static constexpr int kVectors = kWeightLimit == WeightLimit::kNone && kHas32Registers ? 3 : 2;
 
   static HWY_INLINE Sum add(Sum sum, I32 vector, I32 word) {
@@ -58,6 +68,18 @@ struct DepthCursor {
 template <class Products, int kVectors, int kOutputs>
 HWY_INLINE void add_depth(typename Products::Sum (&sums)[kVectors][kOutputs],
                           const std::byte* const (&inputs)[kVectors], DepthCursor at) {
+  constexpr int kStepBytes = Products::kPanel * kWord;
+#if FERRULE_NEON
+  const int64_t depth = at.end - at.offset;
+  if constexpr (Products::kOrder == WordOrder::kSteps) {
+    using Lanes = std::conditional_t<hwy::IsSame<Products, FloatProducts>(), FloatLanes, ByteLanes>;
+    return add_depth_by_lane<Lanes, kStepBytes>(sums, inputs, at.weights, at.offset, depth);
+  } else if (depth > 1) {
+    add_depth_in_pairs<kStepBytes>(sums, inputs, at.weights, at.offset, depth / 2);
+    if (depth % 2 == 0) return;
+    at = {at.weights + (depth - 1) * kStepBytes, at.end - 1, at.end};
+  }
+#endif
   do {
     I32 x[kVectors];
     FERRULE_UNROLL
@@ -69,7 +91,7 @@ HWY_INLINE void add_depth(typename Products::Sum (&sums)[kVectors][kOutputs],
       for (int v = 0; v < kVectors; ++v) sums[v][o] = Products::add(sums[v][o], x[v], weight);
     }
     __builtin_prefetch(at.weights + kWeightsAhead);
-    at.weights += kPanel * kWord;
+    at.weights += kStepBytes;
   } while (++at.offset != at.end);
 }
 
@@ -115,13 +137,22 @@ HWY_INLINE void add_depth_in_twos([[maybe_unused]] I32 (&sums)[kVectors][kOutput
 
 /// Winograd's products have the roles swapped: output channels fill this many vectors, and there is
 /// a row of sums for each tile, whose words are broadcast.
-inline constexpr int kChannelVectors = FERRULE_NEON ? 4 : 2;
-inline constexpr int kTileRows = kHas32Registers ? 24 / kChannelVectors : 6;
+inline constexpr int kChannelVectors = 2;
+inline constexpr int kTileRows = FERRULE_NEON ? 8 : kHas32Registers ? 12 : 6;
 
 /// Adds `depth` > 0 steps. `weights` are [k][kChannelVectors] vectors, and each row [k] words.
 template <class Products, int kRows>
 HWY_INLINE void add_rows(typename Products::Sum (&sums)[kRows][kChannelVectors],
                          const std::byte* weights, Rows rows, int64_t depth) {
+#if FERRULE_NEON
+  using Step = std::conditional_t<hwy::IsSame<Products, FloatProducts>(), FloatStep, ShortStep>;
+  const int64_t done = depth & -4;
+  add_rows_by_lane<Step>(sums, weights, rows, done);
+  if (done == depth) return;
+  weights += done * kChannelVectors * kVectorBytes;
+  rows.data += done * kWord;
+  depth -= done;
+#endif
   const std::byte* word = rows.data;
   const std::byte* const end = word + depth * kWord;
   do {

@@ -6,8 +6,8 @@
 
 #include "backends/cpu/kernels.h"
 
-// The vocabulary of all kernels, and the few operations that Highway 1.0 lacks. This file and
-// lookup_table.h are the only ones with intrinsics.
+// The vocabulary of all kernels, and the few operations that Highway 1.0 lacks. This file,
+// lookup_table.h, products.h and the files for NEON are the only ones with intrinsics or assembly.
 //
 // The build compiles the kernels once for each instruction set, in the namespace FERRULE_ISA. They
 // must not call inline functions from outside it, such as std::min: the linker keeps one copy of
@@ -76,6 +76,23 @@ HWY_INLINE void store(hn::Vec<D> v, D /*d*/, void* to) {
   hn::StoreU(hn::BitCast(bytes, v), bytes, static_cast<uint8_t*>(to));
 }
 
+/// Copies less than a vector. On Arm that takes no call, around which a loop would have to save its
+/// vectors.
+template <class T>
+HWY_INLINE void copy_lanes(void* to, const void* from, int64_t count) {
+  const size_t bytes = count * sizeof(T);
+#if FERRULE_NEON
+  FERRULE_UNROLL
+  for (size_t size = kVectorBytes / 2; size >= sizeof(T); size /= 2) {
+    const size_t at = bytes & (kVectorBytes - 2 * size);
+    if ((bytes & size) != 0)
+      std::memcpy(static_cast<std::byte*>(to) + at, static_cast<const std::byte*>(from) + at, size);
+  }
+#else
+  std::memcpy(to, from, bytes);
+#endif
+}
+
 /// Reads only the first `count` lanes, and zeroes the others. `count` may exceed the vector.
 template <class D>
 HWY_INLINE hn::Vec<D> load(D d, const void* from, int64_t count) {
@@ -84,8 +101,8 @@ HWY_INLINE hn::Vec<D> load(D d, const void* from, int64_t count) {
   if constexpr (FERRULE_AVX512 || (FERRULE_AVX2 && sizeof(T) == kWord)) {
     return hn::MaskedLoad(hn::FirstN(d, count), d, static_cast<const T*>(from));
   } else {
-    T lanes[hn::MaxLanes(D{})] = {};
-    std::memcpy(lanes, from, count * sizeof(T));
+    T lanes[kVectorBytes / sizeof(T)] = {};
+    copy_lanes<T>(lanes, from, count);
     return hn::LoadU(d, lanes);
   }
 }
@@ -98,9 +115,9 @@ HWY_INLINE void store(hn::Vec<D> v, D d, void* to, int64_t count) {
   if constexpr (FERRULE_AVX512 || (FERRULE_AVX2 && sizeof(T) == kWord)) {
     hn::BlendedStore(v, hn::FirstN(d, count), d, static_cast<T*>(to));
   } else {
-    T lanes[hn::MaxLanes(D{})];
+    T lanes[kVectorBytes / sizeof(T)];
     hn::StoreU(v, d, lanes);
-    std::memcpy(to, lanes, count * sizeof(T));
+    copy_lanes<T>(to, lanes, count);
   }
 }
 
@@ -171,7 +188,7 @@ HWY_INLINE auto saturate(I32 x) {
     return x;
   } else {
     // On x86, Highway narrows to bytes correctly only from within 16 bits.
-    if constexpr (sizeof(T) == 1) x = hn::Min(x, hn::Set(kI32, 255));
+    if constexpr (sizeof(T) == 1 && !FERRULE_NEON) x = hn::Min(x, hn::Set(kI32, 255));
     return hn::DemoteTo(hn::Rebind<T, decltype(kI32)>(), x);
   }
 }
@@ -187,6 +204,8 @@ HWY_INLINE Bytes narrow(I32 a, I32 b, I32 c, I32 d, I32 zeros) {
   return {_mm512_packus_epi16(pair(a, b).raw, pair(c, d).raw)};
 #elif FERRULE_AVX2
   return {_mm256_packus_epi16(pair(a, b).raw, pair(c, d).raw)};
+#elif FERRULE_NEON
+  return Bytes(vqmovn_high_s16(vqmovn_s16(pair(a, b).raw), pair(c, d).raw));
 #else
   constexpr hn::Half<decltype(kBytes)> kHalf;
   return hn::Combine(kBytes, hn::DemoteTo(kHalf, pair(c, d)), hn::DemoteTo(kHalf, pair(a, b)));
@@ -248,6 +267,12 @@ inline constexpr WeightLimit kWeightLimit = WeightLimit::kNoMinimum;
 inline constexpr WeightLimit kWeightLimit = WeightLimit::kNone;
 #endif
 
+#if FERRULE_NEON && (defined(__ARM_FEATURE_MATMUL_INT8) || !defined(__ARM_FEATURE_DOTPROD))
+inline constexpr WordOrder kByteOrder = WordOrder::kPairs;
+#else
+inline constexpr WordOrder kByteOrder = WordOrder::kSteps;
+#endif
+
 /// Adds to each lane of `sums` the two products of its int16 halves of `a` and `b`, modulo 2^32.
 HWY_INLINE I32 dot_shorts(I32 sums, I32 a, I32 b) {
 #if defined(FERRULE_VNNI_ENCODING)
@@ -259,6 +284,12 @@ HWY_INLINE I32 dot_shorts(I32 sums, I32 a, I32 b) {
       : "+v"(sums.raw), "=&v"(products)
       : "v"(a.raw), "v"(b.raw));
   return sums;
+#elif FERRULE_NEON
+  const int16x8_t x = vreinterpretq_s16_s32(a.raw);
+  const int16x8_t y = vreinterpretq_s16_s32(b.raw);
+  const int32x4_t low = vmull_s16(vget_low_s16(x), vget_low_s16(y));
+  const auto pairs = vreinterpretq_u32_s32(vpaddq_s32(low, vmull_high_s16(x, y)));
+  return I32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sums.raw), pairs)));
 #else
   constexpr hn::ScalableTag<uint32_t> kU32;
   const auto low = [](I32 x) HWY_ATTR { return hn::ShiftRight<16>(hn::ShiftLeft<16>(x)); };

@@ -23,7 +23,8 @@ class ConvStep final : public Step {
                std::min(gemm_.tile, planner.kernels().lanes)),
         padding_(word_of(planner.input_node(0).type.element, 0)),
         weights_(planner.packed<GemmWeights>(planner.input_node(1).constant.value(), op.conv.groups,
-                                             gemm_.panel, planner.kernels().weight_limit)),
+                                             gemm_.panel, gemm_.order,
+                                             planner.kernels().weight_limit)),
         epilogue_(planner, op, weights_->sums, gemm_.panel),
         tiling_(planner, gemm_, input_, *weights_, channels_per_plane()) {
     input_.reserve(tiling_.longest_run(), tiling_.most_panels());

@@ -40,20 +40,20 @@ bool is_one_digit(const Tensor& filter) {
 }
 
 PackedFilter::PackedFilter(const Tensor& filter, int64_t groups, int64_t panel_width,
-                           WeightLimit limit) {
+                           WordOrder order, WeightLimit limit) {
   for (const auto& [weights, factor] : filter_digits(filter, limit)) {
-    digits.emplace_back(weights, groups, panel_width, limit);
+    digits.emplace_back(weights, groups, panel_width, order, limit);
     factors.push_back(factor);
   }
 }
 
 bool PackedFilter::fits(const TensorType& filter, int64_t groups, int64_t panel_width,
-                        WeightLimit limit) const {
+                        WordOrder order, WeightLimit limit) const {
   constexpr size_t kMostDigits = 3;
   const size_t most = is_byte(filter.dtype()) ? 1 : kMostDigits;
   return !digits.empty() && digits.size() <= most && factors.size() == digits.size() &&
          std::ranges::all_of(digits, [&](const GemmWeights& digit) {
-           return digit.fits(filter, groups, panel_width, limit);
+           return digit.fits(filter, groups, panel_width, order, limit);
          });
 }
 

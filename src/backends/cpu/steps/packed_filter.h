@@ -12,10 +12,12 @@ bool is_one_digit(const Tensor& filter);
 /// A filter is the sum of its digits times their factors. Floats and bytes have one digit.
 struct PackedFilter {
   PackedFilter() = default;
-  PackedFilter(const Tensor& filter, int64_t groups, int64_t panel_width, WeightLimit limit);
+  PackedFilter(const Tensor& filter, int64_t groups, int64_t panel_width, WordOrder order,
+               WeightLimit limit);
 
   void members(Archive& archive) { archive(digits, factors); }
-  bool fits(const TensorType& filter, int64_t groups, int64_t panel_width, WeightLimit limit) const;
+  bool fits(const TensorType& filter, int64_t groups, int64_t panel_width, WordOrder order,
+            WeightLimit limit) const;
 
   std::vector<GemmWeights> digits;
   std::vector<double> factors;

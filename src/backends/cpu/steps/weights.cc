@@ -169,7 +169,7 @@ bool are_sums(std::span<const int32_t> sums, const TensorType& filter) {
          std::ranges::all_of(sums, [](int32_t sum) { return -kLargest <= sum && sum <= kLargest; });
 }
 
-GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width,
+GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width, WordOrder order,
                          WeightLimit limit)
     : panels(lay_out_panels(filter.type(), groups, panel_width)),
       limit_(fastest_limit(filter, limit)),
@@ -192,10 +192,14 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
     const Panel panel = *current;
     const int64_t lead =
         output / (outputs / groups) * channels - panel.first_depth / taps * per_plane;
-    std::byte* const column =
-        words_.writable().data() + panel.offset + (output - panel.first_output) * kWord;
+    const int64_t place = output - panel.first_output;
+    std::byte* const column = words_.writable().data() + panel.offset + place * kWord;
     const auto put_column = [&](std::span<const std::byte> from) {
-      for (int64_t k = 0; k < panel.depth; ++k) {
+      int64_t k = 0;
+      for (; order == WordOrder::kPairs && k + 1 < panel.depth; k += 2) {
+        std::memcpy(column + (k * panel_width + place) * kWord, &from[k * kWord], 2 * kWord);
+      }
+      for (; k < panel.depth; ++k) {
         std::memcpy(column + k * panel_width * kWord, &from[k * kWord], kWord);
       }
     };
@@ -222,7 +226,7 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
 }
 
 bool GemmWeights::fits(const TensorType& filter, int64_t groups, int64_t panel_width,
-                       WeightLimit /*limit*/) const {
+                       WordOrder /*order*/, WeightLimit /*limit*/) const {
   if (!std::ranges::equal(panels, lay_out_panels(filter, groups, panel_width)) ||
       words_.size() != bytes_of_panels(panels, panel_width) ||
       !are_bounds(correction_bounds_, filter.shape[0] + panel_width, corrections_.size()) ||

@@ -31,12 +31,14 @@ struct GemmWeights {
 
   GemmWeights() = default;
   /// Goes from kSafePairs to kSafeQuads where that needs few more corrections.
-  GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width, WeightLimit limit);
+  GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width, WordOrder order,
+              WeightLimit limit);
 
   void members(Archive& archive) {
     archive(panels, sums, limit_, words_, corrections_, correction_bounds_);
   }
-  bool fits(const TensorType& filter, int64_t groups, int64_t panel_width, WeightLimit limit) const;
+  bool fits(const TensorType& filter, int64_t groups, int64_t panel_width, WordOrder order,
+            WeightLimit limit) const;
 
   /// Points `args` at one of the panels, and those after it of the same depth. `offsets` are those
   /// of the whole depth.

@@ -24,7 +24,7 @@ class WideConvStep final : public Step {
         joins_(op.conv_result.real()),
         image_(image_digits(planner)),
         filter_(planner.packed<PackedFilter>(planner.input_node(1).constant.value(), op.conv.groups,
-                                             gemm_.panel, kernels_.weight_limit)),
+                                             gemm_.panel, gemm_.order, kernels_.weight_limit)),
         weights_(filter_->digits),
         inputs_(present_image(op.conv.window)),
         epilogue_(planner, op, {}, gemm_.panel),
