@@ -53,8 +53,8 @@ double direct_cost(const Planner& planner) {
 
 double winograd_cost(const Planner& planner, const WinogradLayout& layout) {
   // For one vector: through a tile's input transform, through its output transform, and of weights.
-  constexpr double kInput = 170;
-  constexpr double kOutput = 170;
+  constexpr double kTileIn = 170;
+  constexpr double kTileOut = 170;
   constexpr double kWeights = 5;
   const WinogradForm& form = layout.form;
   const int64_t tiles = tiles_along(planner, 1, form) * tiles_along(planner, 2, form);
@@ -64,7 +64,7 @@ double winograd_cost(const Planner& planner, const WinogradLayout& layout) {
   const double weights = real(side * side * layout.words) * outputs;
   const double inputs = real(form.stride * ceil_div(form.stride * layout.words, layout.lanes));
   const int64_t transforms = layout.transformed ? 0 : ceil_div(tiles, block_tiles(layout));
-  return real(tiles) * (weights * layout.kernels.cost + inputs * kInput + outputs * kOutput) +
+  return real(tiles) * (weights * layout.kernels.cost + inputs * kTileIn + outputs * kTileOut) +
          real(transforms) * weights * kWeights;
 }
 
