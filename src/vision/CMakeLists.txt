@@ -6,7 +6,7 @@ pkg_check_modules(media REQUIRED IMPORTED_TARGET GLOBAL
 ferrule_module(vision
   SOURCES bmp.cc classifier.cc corner_heads.cc decoder.cc detector.cc draw.cc folder.cc framing.cc
           image.cc jpeg.cc labels.cc lines.cc nms.cc normalization.cc orientation.cc png.cc
-          preprocessor.cc preset.cc segmenter.cc
+          preprocessor.cc preset.cc resizer.cc segmenter.cc
           eval/box_metrics.cc eval/coco_json.cc eval/dataset.cc eval/evaluator.cc
           eval/image_classes.cc eval/layouts.cc eval/mask_metrics.cc eval/numbering.cc
           eval/yolo_labels.cc
@@ -16,4 +16,5 @@ ferrule_module(vision
   LINKS PkgConfig::media nlohmann_json::nlohmann_json)
 
 # Unasked, GCC at -O2 vectorizes no loop of unknown length.
-set_source_files_properties(preprocessor.cc PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+set_source_files_properties(detector.cc preprocessor.cc resizer.cc
+  PROPERTIES COMPILE_OPTIONS -ftree-vectorize)

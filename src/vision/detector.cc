@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <tuple>
+#include <type_traits>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -42,6 +44,21 @@ CentredBox from_grid(CentredBox raw, int64_t cell, ImageSize input) {
           std::exp(raw.height) * stride};
 }
 
+/// The highest of each candidate's stored class scores, where each class has a row of them. Going
+/// along the rows is vectorized, unlike going down each column.
+template <class T>
+auto highest_scores(const YoloHead& head, const T* rows) {
+  using Number = std::conditional_t<std::is_same_v<T, Half>, float, T>;
+  std::vector<Number> scores(head.candidates, std::numeric_limits<Number>::lowest());
+  const std::span best(scores);
+  for (int64_t id = 0; id < head.classes; ++id) {
+    const T* row = rows + id * head.field_stride;
+    for (size_t i = 0; i < best.size(); ++i)
+      best[i] = std::max(best[i], static_cast<Number>(row[i]));
+  }
+  return scores;
+}
+
 template <class T>
 std::vector<Prediction> scan(const Recipe& recipe, const YoloHead& head, const T* values,
                              const Quantization& quant) {
@@ -75,8 +92,12 @@ std::vector<Prediction> scan(const Recipe& recipe, const YoloHead& head, const T
   // A score is at most either of its factors, so nearly all are dismissed as they are stored.
   const float threshold = recipe.min_score / scale + zero_point;
   const int64_t first = first_class(recipe);
+  decltype(highest_scores(head, values)) highest;
+  if (head.candidate_stride == 1)
+    highest = highest_scores(head, values + first * head.field_stride);
   std::vector<Prediction> found;
   for (int64_t i = 0; i < head.candidates; ++i) {
+    if (!highest.empty() && highest[i] <= threshold) continue;
     if (has_objectness(recipe) && stored(i, kObjectness) <= threshold) continue;
     int64_t best = -1;
     float best_stored = threshold;

@@ -1,73 +1,41 @@
 #include "vision/preprocessor.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
 #include "vision/normalization.h"
+#include "vision/resizer.h"
 
 namespace ferrule {
 namespace {
 
 constexpr int kLevels = 256;
-/// As in OpenCV, whose resize most models were trained behind. Two such weights and a pixel take
-/// 30 bits.
-constexpr int kWeightBits = 11;
-constexpr int kWholeWeight = 1 << kWeightBits;
 
-/// The two source pixels that one of the input lies between.
-struct BilinearTap {
-  int32_t first;
-  int32_t second;
-  uint16_t first_weight;
-  uint16_t second_weight;
-};
-
-/// A tap for each pixel that the image covers, along an axis of `extent` pixels. The first is for
-/// pixel max(axis.offset, 0).
-std::vector<BilinearTap> taps_along(const AxisFraming& axis, int64_t extent) {
-  const auto last = static_cast<int32_t>(axis.source - 1);
-  std::vector<BilinearTap> taps;
-  for (int64_t i = std::max<int64_t>(axis.offset, 0);
-       i < std::min(axis.offset + axis.resized, extent); ++i) {
-    const double position = std::clamp<double>(axis.to_source(i + 0.5) - 0.5, 0, last);
-    const auto first = static_cast<int32_t>(position);
-    const auto weight = static_cast<uint16_t>(std::lrint((position - first) * kWholeWeight));
-    taps.push_back(
-        {first, std::min(first + 1, last), static_cast<uint16_t>(kWholeWeight - weight), weight});
-  }
-  return taps;
+/// Stores the entry in `table` of one channel of each pixel.
+template <int kStride, class T>
+void look_up(const uint8_t* channel, int64_t pixels, const T* table, T* out) {
+#pragma GCC unroll 4
+  for (int64_t x = 0; x < pixels; ++x) out[x * kStride] = table[channel[x * Image::kChannels]];
 }
 
-/// Interpolates between two whole rows. Going down before across leaves this half of the work
-/// contiguous, and so vectorized.
-void blend_rows(const Image& image, BilinearTap tap, std::span<uint32_t> blended) {
-  const uint8_t* first = image.pixel(0, tap.first);
-  const uint8_t* second = image.pixel(0, tap.second);
-  for (size_t i = 0; i < blended.size(); ++i) {
-    blended[i] = first[i] * tap.first_weight + second[i] * tap.second_weight;
-  }
-}
-
-/// Replaces each red with the BT.601 luma.
-void to_luma(std::span<uint32_t> rgb) {
-  for (size_t i = 0; i < rgb.size(); i += Image::kChannels) {
-    rgb[i] = (299 * rgb[i] + 587 * rgb[i + 1] + 114 * rgb[i + 2]) / 1000;
-  }
-}
-
-/// Interpolates one channel across a blended row, and stores each pixel's entry in `table`.
+/// Likewise of each pixel's BT.601 luma.
 template <class T>
-void sample_row(const uint32_t* blended, std::span<const BilinearTap> taps, const T* table, T* out,
-                int64_t stride) {
-  for (const BilinearTap& tap : taps) {
-    const uint32_t sum = blended[tap.first * Image::kChannels] * tap.first_weight +
-                         blended[tap.second * Image::kChannels] * tap.second_weight;
-    *out = table[(sum + kWholeWeight * kWholeWeight / 2) >> (2 * kWeightBits)];
-    out += stride;
+void look_up_luma(std::span<const uint8_t> rgb, const T* table, T* out) {
+  for (size_t i = 0; i < rgb.size(); i += Image::kChannels) {
+    *out++ = table[(299 * rgb[i] + 587 * rgb[i + 1] + 114 * rgb[i + 2] + 500) / 1000];
   }
+}
+
+/// What the tables add to every level, modulo 256, if that is all that they do.
+std::optional<uint8_t> common_shift(const Tensor& tables) {
+  if (!is_byte(tables.dtype())) return {};
+  const auto entries = tables.values<uint8_t>();
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (entries[i] != (entries[0] + i) % kLevels) return {};
+  }
+  return entries[0];
 }
 
 Tensor tabulate(const PixelNormalization& normalization, const Element& element, int channels) {
@@ -100,6 +68,7 @@ Preprocessor::Preprocessor(Recipe recipe, const TensorType& input)
   auto [normalization, note] =
       choose_normalization(recipe_.normalization, input.element, channels_first_);
   tables_ = tabulate(normalization, input.element, channels_);
+  if (!channels_first_ && !recipe_.bgr) shift_ = common_shift(tables_);
   note_ = std::move(note);
 }
 
@@ -116,29 +85,26 @@ Framing Preprocessor::load(const Image& image) {
 template <class T>
 void Preprocessor::fill(const Image& image, const Framing& framing) {
   const auto [width, height] = size_;
-  const std::vector<BilinearTap> columns = taps_along(framing.x, width);
-  const std::vector<BilinearTap> rows = taps_along(framing.y, height);
-  const int64_t left = std::max<int64_t>(framing.x.offset, 0);
-  const int64_t top = std::max<int64_t>(framing.y.offset, 0);
-  const int64_t pixel_stride = channels_first_ ? 1 : channels_;
-  const int64_t channel_stride = channels_first_ ? width * height : 1;
-  std::vector<uint32_t> blended(image.size().width * Image::kChannels);
-
+  Resizer resizer(image, framing, size_, recipe_.pad);
+  const T* const tables = tables_.values<T>().data();
+  T* const values = tensor_.values<T>().data();
   for (int64_t y = 0; y < height; ++y) {
-    const bool covered = y >= top && y < top + std::ssize(rows);
-    if (covered) blend_rows(image, rows[y - top], blended);
-    if (covered && channels_ == 1) to_luma(blended);
-    for (int64_t channel = 0; channel < channels_; ++channel) {
-      const T* table = &tables_.values<T>()[channel * kLevels];
-      T* out = &tensor_.values<T>()[channel * channel_stride + y * width * pixel_stride];
-      const auto pad = [out, pixel_stride, grey = table[recipe_.pad]](int64_t from, int64_t to) {
-        for (int64_t x = from; x < to; ++x) out[x * pixel_stride] = grey;
-      };
-      pad(0, covered ? left : width);
-      if (!covered) continue;
-      sample_row(&blended[recipe_.bgr ? channels_ - 1 - channel : channel], columns, table,
-                 out + left * pixel_stride, pixel_stride);
-      pad(left + std::ssize(columns), width);
+    const std::span<const uint8_t> rgb = resizer.row(y);
+    if (channels_ == 1) {
+      look_up_luma(rgb, tables, values + y * width);
+    } else if (shift_) {
+      std::ranges::transform(rgb, values + y * rgb.size(),
+                             [shift = *shift_](uint8_t level) { return level + shift; });
+    } else {
+      for (int64_t channel = 0; channel < channels_; ++channel) {
+        const uint8_t* source = &rgb[recipe_.bgr ? channels_ - 1 - channel : channel];
+        const T* table = tables + channel * kLevels;
+        if (channels_first_) {
+          look_up<1>(source, width, table, values + (channel * height + y) * width);
+        } else {
+          look_up<Image::kChannels>(source, width, table, values + y * rgb.size() + channel);
+        }
+      }
     }
   }
 }

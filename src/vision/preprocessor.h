@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "graph/recipe.h"
@@ -35,6 +36,8 @@ class Preprocessor {
   int64_t channels_ = 0;
   bool channels_first_ = false;
   Tensor tables_;  ///< For each channel, the element that stands for each of the 256 pixel values.
+  /// Set where the input is just the RGB bytes plus this, as most 8-bit ones are.
+  std::optional<uint8_t> shift_;
   std::string note_;
 };
 

@@ -76,7 +76,8 @@ TEST(Preprocessor, MatchesBilinearInterpolationForAnySizeFitAndLayout) {
     const DType dtype = std::array{DType::kF32, DType::kF16, DType::kU8}[trial % 3];
     Preprocessor preprocessor(recipe, {{dtype}, shape});
     preprocessor.load(noise_image({width, height}, random));  // None of it may show through.
-    const Image image = noise_image({extent(1), extent(1)}, random);
+    // Every fifth is as wide as the input, so that most fits need not resize it.
+    const Image image = noise_image({trial % 5 == 0 ? width : extent(1), extent(1)}, random);
     const Framing framing = preprocessor.load(image);
 
     std::vector<double> expected;
