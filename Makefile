@@ -3,9 +3,9 @@
 
 BUILD_PACKAGES := g++ ccache cmake ninja-build pkg-config libhwy-dev libfmt-dev \
   libflatbuffers-dev libprotozero-dev libcli11-dev nlohmann-json3-dev libtomlplusplus-dev \
-  libzip-dev libjpeg-dev libpng-dev libstb-dev libexif-dev libyaml-cpp-dev
+  libzip-dev libjpeg-dev libpng-dev libstb-dev libexif-dev libyaml-cpp-dev libxxhash-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev
-CROSS_PACKAGES := ccache cmake ninja-build g++-aarch64-linux-gnu qemu-user
+CROSS_PACKAGES := ccache cmake ninja-build g++-aarch64-linux-gnu qemu-user libxxhash-dev
 SYSROOT_PACKAGES := libfmt-dev libfmt9 libhwy-dev libhwy1 \
   libgtest-dev libgmock-dev
 

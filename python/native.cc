@@ -181,8 +181,12 @@ void define_session(py::module_& module) {
 
   py::class_<Session>(module, "Session")
       .def(py::init([](const Model& model, std::string backend, int32_t threads,
-                       std::vector<int32_t> cpus, const ThreadPool* pool, bool lock_memory) {
-        const Options options{std::move(backend), threads, std::move(cpus), pool, lock_memory};
+                       std::vector<int32_t> cpus, const ThreadPool* pool, bool lock_memory,
+                       std::string cache_dir, int64_t max_workspace, int32_t tuning,
+                       bool fast_math) {
+        const Options options{
+            std::move(backend),   threads,       std::move(cpus), pool,     lock_memory,
+            std::move(cache_dir), max_workspace, tuning,          fast_math};
         return without_gil([&] { return Session(model, options); });
       }))
       .def("run", run)

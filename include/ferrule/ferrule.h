@@ -110,8 +110,8 @@ FERRULE_API void ferrule_ports_free(const ferrule_ports* ports);
 
 /* Models ---------------------------------------------------------------------------------------*/
 
-/* An ONNX or TFLite model. Those of its sessions that have the same backend, thread count and
- * `lock_memory` share one copy of the packed weights. */
+/* An ONNX or TFLite model, or a bundle of one from `ferrule compile`. Those of its sessions that
+ * have the same backend and `lock_memory` share one copy of the packed weights. */
 typedef struct ferrule_model ferrule_model;
 
 typedef struct ferrule_model_info {
@@ -123,6 +123,7 @@ typedef struct ferrule_model_info {
   const char* const* signatures;
 } ferrule_model_info;
 
+/* The file may be overwritten, truncated or removed afterwards. */
 FERRULE_API ferrule_status ferrule_model_load_file(const char* path, ferrule_model** model);
 
 /* Copies the bytes. A model with external data must be loaded from its file. */
@@ -165,6 +166,12 @@ typedef struct ferrule_options {
   size_t cpu_count;
   int32_t threads;
   int32_t lock_memory; /* Whether to lock packed weights and working memory in RAM. */
+  /* A folder that keeps plans and packed weights from one process to the next. */
+  const char* cache_dir;
+  /* Bounds the scratch memory of all threads, in bytes. A bundle has its own default. */
+  int64_t max_workspace;
+  int32_t tuning;    /* 1 measures algorithms on this machine, 2 tiles too, 3 fusions too. */
+  int32_t fast_math; /* Whether floats may round more loosely. A bundle may turn it on. */
 } ferrule_options;
 
 /* `options` may be NULL. Compiles the model, unless an input has unknown extents. */
@@ -229,6 +236,8 @@ typedef struct ferrule_placement {
   int32_t threads;
   size_t layer_count;
   const ferrule_layer* const* layers; /* In the file's order. */
+  int32_t fast_math;
+  const char* plan_source; /* "model", "bundle" or "cache". */
 } ferrule_placement;
 
 /* The placement at the current shapes, without times. For a model that depends on its inputs'

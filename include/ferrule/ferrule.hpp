@@ -170,6 +170,10 @@ struct Options {
   std::vector<int32_t> cpus = {};
   const ThreadPool* pool = nullptr;
   bool lock_memory = false;
+  std::string cache_dir = {};
+  int64_t max_workspace = 0;
+  int32_t tuning = 0;
+  bool fast_math = false;
 };
 
 class Session {
@@ -182,7 +186,11 @@ class Session {
                               .cpus = options.cpus.data(),
                               .cpu_count = options.cpus.size(),
                               .threads = options.threads,
-                              .lock_memory = options.lock_memory};
+                              .lock_memory = options.lock_memory,
+                              .cache_dir = options.cache_dir.c_str(),
+                              .max_workspace = options.max_workspace,
+                              .tuning = options.tuning,
+                              .fast_math = options.fast_math};
     handle_ = detail::create<ferrule_session>(ferrule_session_create, model.get(), &raw);
   }
 

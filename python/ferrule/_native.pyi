@@ -32,6 +32,10 @@ class Session:
         cpus: Sequence[int],
         pool: ThreadPool | None,
         lock_memory: bool,
+        cache_dir: bytes,
+        max_workspace: int,
+        tuning: int,
+        fast_math: bool,
         /,
     ) -> None: ...
     def run(self, inputs: tuple[ArrayLike, ...], /) -> list[NDArray[Any]]: ...

@@ -37,9 +37,9 @@ def _ports(ports: Iterable[_native._Port]) -> tuple[Port, ...]:
 
 
 class Model:
-    """An ONNX or TFLite model, from its path or its bytes. Its sessions share packed weights.
+    """An ONNX or TFLite model or a bundle, from its path or its bytes.
 
-    `signature` chooses one of a TFLite file's entry points.
+    Its sessions share packed weights. `signature` chooses one of a TFLite file's entry points.
     """
 
     def __init__(self, source: Source, *, signature: str | None = None) -> None:
@@ -70,7 +70,9 @@ class Session:
     """Runs a model. Threads that share a session take turns; separate sessions run at once.
 
     It runs on `pool`, or else on a ThreadPool of its own with `threads` and `cpus`. `lock_memory`
-    locks its packed weights and working memory in RAM.
+    locks its packed weights and working memory in RAM. `cache_dir` keeps plans and packed weights
+    from one process to the next. `max_workspace` bounds scratch memory, in bytes. `tuning`, from 0
+    to 3, measures kernels on this machine, and `fast_math` lets floats round more loosely.
     """
 
     def __init__(
@@ -82,6 +84,10 @@ class Session:
         cpus: Iterable[int] = (),
         pool: ThreadPool | None = None,
         lock_memory: bool = False,
+        cache_dir: str | os.PathLike[str] | None = None,
+        max_workspace: int = 0,
+        tuning: int = 0,
+        fast_math: bool = False,
     ) -> None:
         self.model: Model = model if isinstance(model, Model) else Model(model)
         self._input_names = [port.name for port in self.model.inputs]
@@ -92,6 +98,10 @@ class Session:
             list(cpus),
             None if pool is None else pool._native,
             lock_memory,
+            _c_string(cache_dir or ""),
+            max_workspace,
+            tuning,
+            fast_math,
         )
 
     def run(

@@ -70,6 +70,8 @@ class Placement(TypedDict):
     isa: str
     threads: int
     verdict: str
+    fast_math: bool
+    plan_source: str
     total_ms: float
     runs: int
     reference_time_share: float

@@ -5,6 +5,7 @@
 
 #include "api/call.h"
 #include "base/memory.h"
+#include "engine/bundle.h"
 
 using namespace ferrule;
 using namespace ferrule::api;
@@ -69,12 +70,12 @@ ferrule_model::ferrule_model(const std::shared_ptr<const Model>& model, std::str
 
 ferrule_status ferrule_model_load_file(const char* path, ferrule_model** model) {
   return create(model,
-                [&] { return load_as(non_null(path, "path"), [&] { return load_model(path); }); });
+                [&] { return load_as(non_null(path, "path"), [&] { return open_model(path); }); });
 }
 
 ferrule_status ferrule_model_load_memory(const void* data, size_t bytes, ferrule_model** model) {
   return create(
-      model, [&] { return load_as("<memory>", [&] { return load_model(copy_of(data, bytes)); }); });
+      model, [&] { return load_as("<memory>", [&] { return open_model(copy_of(data, bytes)); }); });
 }
 
 ferrule_status ferrule_model_with_signature(const ferrule_model* model, const char* name,

@@ -45,6 +45,10 @@ SessionOptions read_options(const ferrule_options* options) {
   result.pool = given.pool != nullptr ? given.pool->threads
                                       : make_pool(given.threads, given.cpus, given.cpu_count);
   result.lock_memory = given.lock_memory != 0;
+  if (given.cache_dir != nullptr) result.cache_dir = given.cache_dir;
+  if (given.max_workspace != 0) result.max_workspace = given.max_workspace;
+  result.tuning = given.tuning;
+  result.fast_math = given.fast_math != 0;
   return result;
 }
 

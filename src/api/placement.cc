@@ -28,6 +28,8 @@ PlacementView::PlacementView(ProfileReport report)
   threads = report_.conditions.threads;
   layer_count = layers_.size();
   layers = layers_.data();
+  fast_math = report_.conditions.fast_math ? 1 : 0;
+  plan_source = report_.conditions.plan_source.c_str();
 }
 
 const char* PlacementView::json() const {

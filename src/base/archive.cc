@@ -1,26 +1,31 @@
 #include "base/archive.h"
 
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
 
 namespace ferrule {
 
+Record Archive::finish() {
+  return {Blob::of(std::move(written_fields_)), std::move(written_arrays_)};
+}
+
 void Archive::transfer_bytes(void* data, size_t size) {
   if (size == 0) return;
   if (!reading()) {
-    written_->fields.append(static_cast<const char*>(data), size);
+    written_fields_.append(static_cast<const char*>(data), size);
     return;
   }
-  require(size <= record_.fields.size() - next_field_, "a record ends early");
-  std::memcpy(data, &record_.fields[next_field_], size);
+  require(size <= source_->fields.size - next_field_, "a record ends early");
+  std::memcpy(data, source_->fields.data.get() + next_field_, size);
   next_field_ += size;
 }
 
 size_t Archive::transfer_count(size_t count) {
   auto stored = static_cast<uint32_t>(count);
   transfer(stored);
-  require(!reading() || stored <= record_.fields.size() - next_field_, "a record ends early");
+  require(!reading() || stored <= source_->fields.size - next_field_, "a record ends early");
   return stored;
 }
 
@@ -31,17 +36,18 @@ void Archive::transfer(bool& value) {
 }
 
 void Archive::transfer(std::string& text) {
-  text.resize(transfer_count(text.size()));
-  transfer_bytes(text.data(), text.size());
+  const size_t size = transfer_count(text.size());
+  if (reading()) text.resize(size);
+  transfer_bytes(text.data(), size);
 }
 
 void Archive::transfer(Blob& blob) {
   bool present = blob.size > 0;
   transfer(present);
   if (!present) return;
-  if (!reading()) return written_->arrays.push_back(blob);
-  require(next_array_ < record_.arrays.size(), "a record lacks an array");
-  blob = record_.arrays[next_array_++];
+  if (!reading()) return written_arrays_.push_back(blob);
+  require(next_array_ < source_->arrays.size(), "a record lacks an array");
+  blob = source_->arrays[next_array_++];
 }
 
 }  // namespace ferrule

@@ -11,8 +11,8 @@
 
 namespace ferrule {
 
-/// An array of plain data that starts on a cache line: in memory from allocate_bytes, which can be
-/// locked, or in a file. Copies share the items. T should have no padding, since files keep it.
+/// An array of plain data that starts on a cache line: in memory that can be locked,
+/// or in a file. Copies share the items. T should have no padding, since files keep it.
 template <class T>
 class Packed {
   static_assert(std::is_trivially_copyable_v<T>);
@@ -22,7 +22,7 @@ class Packed {
   /// `count` zeroed items, to be filled in through `writable`.
   explicit Packed(int64_t count) {
     const size_t bytes = count * sizeof(T);
-    if (count > 0) blob_ = {allocate_bytes(static_cast<int64_t>(bytes)), bytes};
+    if (count > 0) blob_ = {Slab::allocate(static_cast<int64_t>(bytes)), bytes};
   }
   explicit Packed(std::span<const T> items) : Packed(std::ssize(items)) {
     std::ranges::copy(items, writable().begin());

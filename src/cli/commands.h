@@ -42,6 +42,7 @@ ExitCode run(const Arguments& arguments);
 ExitCode bench(const Arguments& arguments);
 ExitCode profile(const Arguments& arguments);
 ExitCode eval(const Arguments& arguments);
+ExitCode compile(const Arguments& arguments);
 ExitCode info(const Arguments& arguments);
 
 }  // namespace ferrule::cli

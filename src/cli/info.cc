@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "cli/files.h"
 #include "cli/inputs.h"
+#include "cli/recipe.h"
 #include "vision/metadata/embedded_recipe.h"
 #include "vision/preset.h"
 
@@ -23,7 +24,9 @@ ModelReport examine(const Arguments& arguments) {
                      .signatures = model->signatures(),
                      .metadata = model->metadata()};
   try {
-    report.recipe = summarize(embedded_recipe(*model));
+    const std::optional<Recipe> compiled = compiled_recipe(*model);
+    report.recipe = summarize(compiled ? EmbeddedRecipe{.source = "Ferrule", .recipe = *compiled}
+                                       : embedded_recipe(*model));
   } catch (const Error& error) {
     print_note(fmt::format("no recipe from {}", error.what()));
   }

@@ -10,13 +10,23 @@
 
 #include "base/file.h"
 #include "cli/files.h"
+#include "engine/bundle.h"
 #include "formats/npy/npy.h"
+#include "vision/preset.h"
 
 namespace ferrule::cli {
 
 std::shared_ptr<const Model> open_model(const Arguments& arguments) {
-  const std::shared_ptr<const Model> model = load_model(arguments.model);
+  const std::shared_ptr<const Model> model = ferrule::open_model(arguments.model);
   return arguments.signature ? model->with_signature(*arguments.signature) : model;
+}
+
+std::vector<std::string> model_files(const Arguments& arguments, const Model& model) {
+  std::vector<std::string> files{arguments.model};
+  for (const std::filesystem::path& file : model.data_files()) files.push_back(file);
+  if (arguments.preset && !builtin_preset(*arguments.preset)) files.push_back(*arguments.preset);
+  if (arguments.labels) files.push_back(*arguments.labels);
+  return files;
 }
 
 std::optional<Shape> parse_shape(std::string_view text) {

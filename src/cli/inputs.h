@@ -17,6 +17,9 @@ namespace ferrule::cli {
 /// The command line's model, through the entry point of `--signature`. Errors give the cause alone.
 std::shared_ptr<const Model> open_model(const Arguments& arguments);
 
+/// The files that the model and its recipe are read from.
+std::vector<std::string> model_files(const Arguments& arguments, const Model& model);
+
 /// "1x3x320x320", if every extent is positive.
 std::optional<Shape> parse_shape(std::string_view text);
 

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <charconv>
 #include <exception>
 #include <new>
 
@@ -31,11 +32,37 @@ std::string check_shape(const std::string& text) {
   return parse_shape(text.substr(text.rfind('=') + 1)) ? "" : text + " is not like 1x3x320x320";
 }
 
+/// Turns "512K" into "524288".
+std::string expand_bytes(const std::string& text) {
+  constexpr std::string_view kUnits = "KMG";
+  int64_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  const std::string_view unit(end);
+  const size_t power = unit.empty() ? 0 : kUnits.find(unit) + 1;
+  if (error != std::errc{} || count < 1 || unit.size() != std::min<size_t>(power, 1) ||
+      count > CompileOptions::kUnlimited >> (10 * power)) {
+    throw CLI::ValidationError(text + " is not a size like 300000, 512K or 4M");
+  }
+  return std::to_string(count << (10 * power));
+}
+
 /// Adds a flag that has one value, which the help calls `value_name`.
 template <class T>
 CLI::Option* add(CLI::App& command, const std::string& flag, const std::string& value_name,
                  T& value, const std::string& help) {
   return command.add_option(flag, value, help)->type_name(value_name)->allow_extra_args(false);
+}
+
+void add_compilation(CLI::App& command, SessionOptions& session) {
+  add(command, "--threads", "N", session.threads, "Default: one for each available core")
+      ->check(between(1, kMaxThreads));
+  add(command, "--tuning", "0..3", session.tuning,
+      "Measure algorithms (1), tiles too (2) and fusions too (3). Default: 0")
+      ->check(between(0, kMaxTuning));
+  add(command, "--max-workspace", "BYTES", session.max_workspace,
+      "Bound the scratch memory of all threads, as in 300000 or 512K")
+      ->transform(expand_bytes);
+  command.add_flag("--fast-math", session.fast_math, "Allow floats to round more loosely");
 }
 
 /// Adds the flags of the commands that run the model. `images` is the one that gives it pictures.
@@ -47,8 +74,9 @@ void add_workload(CLI::App& command, Arguments& arguments, CLI::Option* images) 
       "A raw tensor, in the model's own dtype and layout");
   add(command, "--backend", "NAME", arguments.session.backend, "Default: cpu")
       ->check(CLI::IsMember(backend_names()));
-  add(command, "--threads", "N", arguments.session.threads, "Default: one for each available core")
-      ->check(between(1, kMaxThreads));
+  add_compilation(command, arguments.session);
+  add(command, "--cache-dir", "DIR", arguments.session.cache_dir,
+      "Keep plans and packed weights here, for a quicker next load");
 }
 
 /// Adds the flags of the commands that decode results, with the defaults that the help gives.
@@ -116,6 +144,18 @@ void add_eval(CLI::App& command, Arguments& arguments) {
   add(command, "--detections", "F.json", arguments.detections, "Save the boxes as COCO results");
 }
 
+void add_compile(CLI::App& command, Arguments& arguments) {
+  add(command, "-o,--output", "F.ferrule", arguments.output, "The bundle to write")->required();
+  add_compilation(command, arguments.session);
+  add(command, "--preset", "NAME|F.toml", arguments.preset,
+      "Keep this recipe for images in the bundle: " + preset_names());
+  add(command, "--labels", "FILE", arguments.labels, "Keep these class names, one a line");
+  command.add_flag("--overwrite", arguments.overwrite, "Replace a file that is not a bundle");
+  command.parse_complete_callback([&] {
+    if (arguments.output == "") throw CLI::ValidationError("--output", "needs a path");
+  });
+}
+
 struct Command {
   std::string name;
   ExitCode (*act)(const Arguments& arguments);
@@ -151,6 +191,12 @@ std::vector<Command> commands() {
         "eval yolov5n.onnx --data val2017 --annotations instances_val2017.json --json",
         "eval resnet.onnx --data imagenet/val --preset imagenet --labels synsets.txt"},
        add_eval},
+      {"compile",
+       compile,
+       "Write a bundle that loads at once, and is accepted wherever a model is",
+       {"compile yolov8n.tflite -o yolov8n.ferrule --preset yolov8",
+        "compile model.onnx -o model.ferrule --shape images=1x3x320x320 --threads 2 --tuning 3"},
+       add_compile},
       {"info",
        info,
        "Describe a model's inputs, outputs and operators",
@@ -160,7 +206,7 @@ std::vector<Command> commands() {
 CLI::App& add_command(CLI::App& app, const Command& facts, Arguments& arguments) {
   CLI::App& command = *app.add_subcommand(facts.name, facts.purpose);
   command.footer(fmt::format("Examples:\n  ferrule {}", fmt::join(facts.examples, "\n  ferrule ")));
-  add(command, "MODEL", "", arguments.model, "An ONNX or TFLite file")->required();
+  add(command, "MODEL", "", arguments.model, "An ONNX or TFLite file, or a bundle")->required();
   if (facts.add_flags != nullptr) facts.add_flags(command, arguments);
   add(command, "--shape", "[NAME=]1x3x320x320", arguments.shapes, "Bind an input's open dimensions")
       ->check(check_shape);

@@ -1,5 +1,6 @@
 #include "cli/recipe.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -14,11 +15,26 @@
 namespace ferrule::cli {
 namespace {
 
-Recipe read_preset(const std::string& preset) {
-  if (const std::optional<Recipe> builtin = builtin_preset(preset)) return *builtin;
+constexpr const char* kPresetKey = "ferrule.preset";
+constexpr const char* kLabelsKey = "ferrule.labels";
+
+/// The name of a built-in preset, or the text of a file.
+std::string read_preset(const std::string& preset) {
+  if (builtin_preset(preset)) return preset;
   require(access(preset.c_str(), F_OK) == 0, "is neither a file nor one of the presets {}",
           preset_names());
-  return parse_preset(read_file(preset, kMaxTextBytes).text());
+  return std::string(read_file(preset, kMaxTextBytes).text());
+}
+
+Recipe recipe_of(std::string_view preset) {
+  const std::optional<Recipe> builtin = builtin_preset(preset);
+  return builtin ? *builtin : parse_preset(preset);
+}
+
+void take_compiled_labels(const Model& model, Recipe& recipe) {
+  if (const auto labels = model.metadata().extract(kLabelsKey)) {
+    recipe.labels = parse_labels(labels.mapped());
+  }
 }
 
 ChosenRecipe from_metadata(const Model& model) {
@@ -31,6 +47,7 @@ ChosenRecipe from_metadata(const Model& model) {
     fail("{}; so {}", error.what(), advice);
   }
   require(embedded.has_value(), "it holds no recipe, so {}", advice);
+  take_compiled_labels(model, embedded->recipe);
   print_note(fmt::format("going by the model's {} metadata: {}", embedded->source,
                          describe(embedded->recipe)));
   return {embedded->recipe, embedded->size};
@@ -57,13 +74,38 @@ ChosenRecipe completed(Recipe preset, const Model& model) {
   return {preset, embedded->size};
 }
 
+ChosenRecipe from_model(const Model& model) {
+  const std::optional<Recipe> compiled = compiled_recipe(model);
+  return compiled ? completed(*compiled, model) : from_metadata(model);
+}
+
 }  // namespace
+
+std::map<std::string, std::string> recipe_as_metadata(const Arguments& arguments) {
+  std::map<std::string, std::string> metadata;
+  if (const auto& preset = arguments.preset) {
+    blaming(*preset, [&] { recipe_of(metadata[kPresetKey] = read_preset(*preset)); });
+  }
+  if (const auto& path = arguments.labels) {
+    const Labels labels = blaming(*path, [&] { return read_labels(*path); });
+    metadata[kLabelsKey] = fmt::format("{}\n", fmt::join(labels, "\n"));
+  }
+  return metadata;
+}
+
+std::optional<Recipe> compiled_recipe(const Model& model) {
+  const auto preset = model.metadata().extract(kPresetKey);
+  if (!preset) return {};
+  Recipe recipe = with_context("its preset", [&] { return recipe_of(preset.mapped()); });
+  take_compiled_labels(model, recipe);
+  return recipe;
+}
 
 ChosenRecipe choose_recipe(const Arguments& arguments, const Model& model) {
   const std::optional<std::string>& preset = arguments.preset;
   ChosenRecipe chosen =
-      preset ? completed(blaming(*preset, [&] { return read_preset(*preset); }), model)
-             : blaming(arguments.model, [&] { return from_metadata(model); });
+      preset ? completed(blaming(*preset, [&] { return recipe_of(read_preset(*preset)); }), model)
+             : blaming(arguments.model, [&] { return from_model(model); });
   Recipe& recipe = chosen.recipe;
   if (const auto& path = arguments.labels) {
     recipe.labels = blaming(*path, [&] { return read_labels(*path); });

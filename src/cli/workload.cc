@@ -10,7 +10,6 @@
 #include "cli/inputs.h"
 #include "cli/recipe.h"
 #include "cli/stopwatch.h"
-#include "vision/preset.h"
 
 namespace ferrule::cli {
 
@@ -66,7 +65,7 @@ Workload::Workload(const Arguments& arguments, Missing missing) : arguments_(arg
     if (file == files.end()) {
       require(has_images || missing == Missing::kRandom,
               "{}: the input '{}' needs an image or --input", arguments_.model, input.name);
-      if (size && has_open_sides(input.shape))
+      if (size && !input.usual_shape && has_open_sides(input.shape))
         shapes.emplace(input.name, with_sides(input.shape, *size));
       continue;
     }
@@ -77,6 +76,8 @@ Workload::Workload(const Arguments& arguments, Missing missing) : arguments_(arg
             to_string(wanted));
   }
   load([&] { signature_ = session_->prepare(input_shapes(model, shapes)); });
+  print_note(session_->origin().note);
+  if (session_->fast_math()) print_note("fast math is on, so floats may round more loosely");
 
   for (const NamedType& input : signature_.inputs) {
     inputs_.push_back(blaming(arguments_.model, [&] {
@@ -150,11 +151,8 @@ std::vector<NpzEntry> Workload::outputs() const {
 }
 
 std::vector<std::string> Workload::source_files() const {
-  std::vector<std::string> files = input_files_;
-  files.push_back(arguments_.model);
-  for (const std::filesystem::path& file : program_->model().data_files()) files.push_back(file);
-  if (arguments_.preset && !builtin_preset(*arguments_.preset)) files.push_back(*arguments_.preset);
-  if (arguments_.labels) files.push_back(*arguments_.labels);
+  std::vector<std::string> files = model_files(arguments_, program_->model());
+  files.insert(files.end(), input_files_.begin(), input_files_.end());
   return files;
 }
 

@@ -36,15 +36,15 @@ double median(std::vector<double> values) {
 
 }  // namespace
 
-Executor::Executor(Program& program, const Backend& backend, ThreadPool& pool, bool lock_memory,
+Executor::Executor(Program& program, const Backend& backend, ThreadPool& pool, Target target,
                    int64_t max_iterations)
     : program_(program),
       backend_(backend),
       pool_(pool),
-      target_{std::string(backend.name()), std::string(backend.device_detail()), pool.threads(),
-              lock_memory},
-      max_iterations_(max_iterations),
-      largest_bytes_(program.model().stored_bytes()) {}
+      target_(std::move(target)),
+      max_iterations_(max_iterations) {
+  for (const Blob& file : program.model().blobs()) largest_bytes_ += std::ssize(file.bytes());
+}
 
 const CompiledSegment& Executor::prepare(Types types) {
   const std::shared_ptr<const Routine>& routine = program_.entry().routine;
@@ -107,7 +107,9 @@ void Executor::execute(std::shared_ptr<const Routine> routine, std::vector<Tenso
     const std::span<double> ms = begin_execution(*slot);
     if (!burst_) burst_.emplace(pool_);
     const Tensors all = values;
+    program_.require_files(&segment);
     segment.plan.run(all.first(arguments), all.subspan(arguments), memory_, *burst_, ms);
+    program_.require_files(&segment);
     if (!segment.sequel) {
       values.erase(values.begin(), values.begin() + arguments);
       return;
@@ -191,8 +193,10 @@ std::shared_ptr<Executor::Slot> Executor::add(const std::shared_ptr<const Routin
   if (const auto found = variants_.find(routine.get()); found != variants_.end()) {
     for (const Slots::iterator& slot : found->second.slots) (*slot)->spare_outputs.clear();
   }
-  Slots fresh{std::make_shared<Slot>(program_.segment(routine, types, values, backend_, target_))};
+  Slots fresh{
+      std::make_shared<Slot>(program_.segment(routine, types, values, backend_, target_, pool_))};
   const CompiledSegment& segment = *fresh.front()->segment;
+  if (routine == program_.entry().routine) origin_ = segment.origin;
   const LockedAllocations locked(target_.lock_memory);
   segment.plan.reserve(memory_);
 

@@ -14,7 +14,7 @@ namespace ferrule {
 /// last: about four for a large model, and more for small ones.
 class Executor final : private Caller {
  public:
-  Executor(Program& program, const Backend& backend, ThreadPool& pool, bool lock_memory,
+  Executor(Program& program, const Backend& backend, ThreadPool& pool, Target target,
            int64_t max_iterations);
 
   /// Gets the model's first segment ready for these arguments. It lasts until the next call.
@@ -23,6 +23,10 @@ class Executor final : private Caller {
   /// Replaces `values`, the model's arguments, by its results. Each tensor in `given` that is not
   /// empty receives the result at its position.
   void run(std::vector<Tensor>& values, Tensors given);
+
+  const Target& target() const { return target_; }
+  /// That of the model's first segment, when it was last compiled.
+  const PlanOrigin& origin() const { return origin_; }
 
   /// Whether later runs time their steps. Each call discards the times so far.
   void set_timed(bool timed);
@@ -77,6 +81,7 @@ class Executor final : private Caller {
   int64_t held_bytes_ = 0;
   int64_t largest_bytes_ = 0;
   PlanMemory memory_;
+  PlanOrigin origin_;
 
   /// Lasts through a run, so that workers stay awake between plans, but not while compiling.
   std::optional<ThreadPool::Burst> burst_;

@@ -1,48 +1,25 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
+#include "engine/compiled_segment.h"
+#include "engine/stored_plan.h"
 #include "formats/model.h"
-#include "runtime/backend.h"
 
 namespace ferrule {
 
-/// All that a plan depends on, besides its graph.
-struct Target {
-  std::string backend;
-  std::string device_detail;
-  int threads = 1;
-  bool lock_memory = false;
+class Bundle;
+class SegmentCompiler;
 
-  bool operator==(const Target&) const = default;
-};
-
-/// A Segment with its plan. Immutable.
-struct CompiledSegment {
-  /// Whether it holds for these arguments. `values` are left out as for Routine::specialize.
-  bool takes(Types types, Tensors values) const;
-  bool takes(Tensors arguments) const;
-
-  std::shared_ptr<const Routine> routine;
-  Target target;
-  std::vector<TensorType> input_types;
-  /// The arguments whose values it was built for.
-  std::vector<std::pair<size_t, Tensor>> consulted;
-
-  Plan plan;
-  std::vector<TensorType> output_types;
-  std::vector<Layer> layers;  ///< What the plan's and the interlude's LayerIds refer to.
-  std::optional<Sequel> sequel;
-  int64_t constant_bytes = 0;
-};
-
-/// A model, and the plans that its sessions share. Any number of threads may use it at once.
+/// A model, and the plans and packed weights that its sessions share. Any number of threads may use
+/// it at once.
 class Program {
  public:
   /// Throws if the model has operators that are not supported, or is not well formed.
@@ -50,20 +27,43 @@ class Program {
 
   const Model& model() const { return *model_; }
   const Entry& entry() const { return entry_; }
+  /// The model, if it is one.
+  const Bundle* bundle() const { return bundle_; }
 
-  /// Compiles the segment, unless a session holds it already.
+  /// Compiles the segment, unless a session holds it already. The model's first comes from its
+  /// bundle or the target's cache if it can, and is otherwise tuned on `pool`, which must be idle.
   std::shared_ptr<const CompiledSegment> segment(const std::shared_ptr<const Routine>& routine,
                                                  Types types, Tensors values,
-                                                 const Backend& backend, const Target& target);
+                                                 const Backend& backend, const Target& target,
+                                                 ThreadPool& pool);
+
+  /// Compiles the model's first segment afresh, for a bundle.
+  StoredPlan plan_to_store(Types types, const Backend& backend, const Target& target,
+                           ThreadPool& pool);
+
+  /// Throws if a file that the model or `segment` refers to has been lost; see base/mapping.h.
+  void require_files(const CompiledSegment* segment = nullptr) const;
 
  private:
+  std::shared_ptr<WeightStore> weights_for(const Target& target);
+  CompiledSegment compile_entry(SegmentCompiler& compiler, const Target& target);
+  CompiledSegment compile_through_cache(SegmentCompiler& compiler, const Target& target);
+  CompiledSegment compile_stored(const SegmentCompiler& compiler, const StoredPlan& stored) const;
+  Digest model_digest();
+
   std::shared_ptr<const Model> model_;
+  const Bundle* bundle_;
+  std::vector<Blob> files_;
   Entry entry_;
+
   std::mutex mutex_;
   std::unordered_multimap<const Routine*, std::weak_ptr<const CompiledSegment>> segments_;
   size_t next_sweep_ = 0;
   /// So that sessions which come and go one at a time do not each pack the weights.
   std::shared_ptr<const CompiledSegment> latest_entry_;
+  /// By backend, device, and whether they are locked in memory.
+  std::map<std::tuple<std::string, std::string, bool>, std::shared_ptr<WeightStore>> weights_;
+  std::optional<Digest> model_digest_;
 };
 
 }  // namespace ferrule

@@ -8,6 +8,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/error.h"
+#include "engine/bundle.h"
 #include "engine/executor.h"
 #include "runtime/peak_rates.h"
 
@@ -19,6 +20,24 @@ std::unique_ptr<Backend> make_backend(const std::string& name) {
   if (name == "reference") return make_reference_backend();
   fail(Fault::kArgument, "there is no backend '{}'; choose from {}", name,
        fmt::join(backend_names(), ", "));
+}
+
+Target target_of(const Program& program, const Backend& backend, int threads,
+                 const SessionOptions& given) {
+  if (given.tuning < 0 || given.tuning > kMaxTuning) {
+    fail(Fault::kArgument, "tuning {} is outside the range 0 to {}", given.tuning, kMaxTuning);
+  }
+  if (given.max_workspace.value_or(0) < 0) {
+    fail(Fault::kArgument, "a workspace cannot have {} bytes", *given.max_workspace);
+  }
+  const CompileOptions usual = program.bundle() ? program.bundle()->options() : CompileOptions{};
+  return {.backend = std::string(backend.name()),
+          .device_detail = std::string(backend.device_detail()),
+          .options = {threads, given.max_workspace.value_or(usual.max_workspace),
+                      given.fast_math || usual.fast_math},
+          .tuning = given.tuning,
+          .lock_memory = given.lock_memory,
+          .cache_dir = given.cache_dir};
 }
 
 bool overlap(const Tensor& a, const Tensor& b) {
@@ -40,7 +59,8 @@ std::vector<Shape> resolve_shapes(const Model& model, const std::map<std::string
   std::vector<Shape> shapes;
   for (const InputSpec& spec : model.inputs()) {
     const auto found = given.find(spec.name);
-    Shape& shape = shapes.emplace_back(found != given.end() ? found->second : spec.shape);
+    Shape& shape = shapes.emplace_back(
+        found != given.end() ? found->second : spec.usual_shape.value_or(spec.shape));
     if (found == given.end()) {
       if (!shape.empty() && shape[0] == kUnbound && !spec.any_rank) shape[0] = 1;
       if (std::ranges::count(shape, kUnbound) > 0) {
@@ -57,8 +77,9 @@ Session::Session(std::shared_ptr<Program> program, const SessionOptions& options
     : program_(std::move(program)),
       backend_(make_backend(options.backend)),
       pool_(options.pool ? options.pool : std::make_shared<ThreadPool>(options.threads)),
-      executor_(std::make_unique<Executor>(*program_, *backend_, *pool_, options.lock_memory,
-                                           options.max_iterations)),
+      executor_(std::make_unique<Executor>(
+          *program_, *backend_, *pool_, target_of(*program_, *backend_, pool_->threads(), options),
+          options.max_iterations)),
       output_names_(model().output_names()),
       state_(program_->entry().initial_state) {}
 
@@ -90,6 +111,17 @@ const Signature& Session::prepare(std::span<const Shape> input_shapes) {
   }
   prepared_ = std::move(types);
   return signature_ = std::move(signature);
+}
+
+void Session::write_bundle(const std::filesystem::path& path, std::span<const Shape> input_shapes,
+                           std::map<std::string, std::string> metadata) {
+  std::vector<TensorType> types = model().input_types(input_shapes);
+  for (const Tensor& variable : program_->entry().initial_state) types.push_back(variable.type());
+  const StoredPlan plan = program_->plan_to_store(types, *backend_, executor_->target(), *pool_);
+  with_context(path.native(), [&] {
+    Bundle::write(path, model(), {input_shapes.begin(), input_shapes.end()}, plan,
+                  std::move(metadata));
+  });
 }
 
 void Session::take_inputs(Tensors inputs) {
@@ -187,6 +219,10 @@ int Session::threads() const { return pool_->threads(); }
 std::string_view Session::backend() const { return backend_->name(); }
 
 std::string_view Session::device_detail() const { return backend_->device_detail(); }
+
+bool Session::fast_math() const { return executor_->target().options.fast_math; }
+
+const PlanOrigin& Session::origin() const { return executor_->origin(); }
 
 // Both backends compute on the CPU, and were asked for by name.
 std::string_view Session::verdict() const { return "cpu"; }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,6 +22,13 @@ struct SessionOptions {
   /// Keeps weights and working memory in RAM.
   bool lock_memory = false;
   int64_t max_iterations = kMaxIterations;
+  /// A folder that keeps plans and packed weights from one process to the next. Empty for none.
+  std::string cache_dir;
+  /// 0 goes by the cost model. 1 measures algorithms, 2 tiles too, and 3 fusions too.
+  int tuning = 0;
+  /// See CompileOptions. Unless they are set, a bundle has those that it was compiled with.
+  std::optional<int64_t> max_workspace;
+  bool fast_math = false;
 };
 
 inline constexpr int kMaxThreads = ThreadPool::kMaxThreads;
@@ -41,12 +50,14 @@ struct Signature {
 std::vector<std::string> backend_names();
 
 /// One shape for each input of `model`: from `given`, by name, or else from the file, with an
-/// unbound batch as 1. Throws if a name is unknown, or another extent stays unbound.
+/// unbound batch as 1, or as a bundle was compiled. Throws if a name is unknown, or another extent
+/// stays unbound.
 std::vector<Shape> resolve_shapes(const Model& model, const std::map<std::string, Shape>& given);
 
 /// Runs one model on one backend, for one caller at a time. Sessions of one Program may run at
-/// once, and share plans and packed weights if their backend, thread count and `lock_memory` are
-/// the same. Errors name the input or layer and the cause; callers name the file.
+/// once. They share packed weights if their backend and `lock_memory` are the same, and plans if
+/// their other options are too. Errors name the input or layer and the cause; callers name the
+/// file.
 class Session {
  public:
   Session(std::shared_ptr<Program> program, const SessionOptions& options);
@@ -56,6 +67,11 @@ class Session {
   /// Compiles for these input shapes, unless they are among the last few used. The result is valid
   /// until the next call.
   const Signature& prepare(std::span<const Shape> input_shapes);
+
+  /// Compiles for these input shapes, and writes the model and its plan as a bundle.
+  /// `metadata` is added to the model's.
+  void write_bundle(const std::filesystem::path& path, std::span<const Shape> input_shapes,
+                    std::map<std::string, std::string> metadata);
 
   /// Runs on one tensor for each input, in the model's order and with its dtypes; their own
   /// quantization is ignored. Each tensor in `outputs` that is not empty receives the output at its
@@ -88,6 +104,9 @@ class Session {
   std::string_view device_detail() const;
   /// The verdict that must accompany any latency.
   std::string_view verdict() const;
+  bool fast_math() const;
+  /// Where the plan came from that was last compiled for the model's inputs.
+  const PlanOrigin& origin() const;
 
  private:
   void take_inputs(Tensors inputs);

@@ -82,16 +82,15 @@ Graph Model::import(std::span<const Shape> input_shapes) const {
 }
 
 std::shared_ptr<const Model> load_model(const std::filesystem::path& path) {
-  return load_model(read_file(path), path);
+  return load_model(map_file(path), path);
 }
 
-std::shared_ptr<const Model> load_model(const Blob& file,
-                                        const std::optional<std::filesystem::path>& path) {
+std::shared_ptr<const Model> load_model(const Blob& file, const DataOrigin& data) {
   const std::string_view text = file.text();
   require(!text.empty(), "is empty");
   if (text.size() >= 8 && text.substr(4, 4) == "TFL3") return tflite::read_model(file);
   // ONNX has no signature, but every writer starts with the tag of the field `ir_version`.
-  if (text.front() == '\x08') return onnx::read_model(file, path);
+  if (text.front() == '\x08') return onnx::read_model(file, data);
 
   // What a failed download leaves in a model's place.
   require_not_lfs_pointer(text);

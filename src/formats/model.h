@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "base/file.h"
@@ -34,7 +35,13 @@ struct InputSpec {
   bool any_rank = false;
   /// The first extent is only a default. TFLite files rarely leave it open, and users resize it.
   bool any_batch = false;
+  /// What it has unless the user says otherwise: the shape that a bundle was compiled for.
+  std::optional<Shape> usual_shape;
 };
+
+/// The files beside an ONNX model that hold its weights, by the locations that it gives.
+using ExternalData = std::map<std::string, Blob>;
+using DataOrigin = std::variant<std::filesystem::path, ExternalData>;
 
 /// Throws unless `shape` has the input's declared extents.
 void require_fit(const InputSpec& spec, const Shape& shape);
@@ -69,13 +76,16 @@ class Model {
 
   /// A TFLite file may hold several named entry points, and this model is one of them.
   virtual std::vector<std::string> signatures() const { return {}; }
+  /// Which, or nothing for the main graph under its tensors' own names.
+  virtual std::string signature() const { return {}; }
   /// The same file through another entry point, with its names for the inputs and outputs.
   virtual std::shared_ptr<const Model> with_signature(std::string_view name) const;
 
   /// Other files that its weights were read from.
   virtual std::vector<std::filesystem::path> data_files() const { return {}; }
-  /// In all its files.
-  virtual int64_t stored_bytes() const { return static_cast<int64_t>(file().size); }
+  virtual ExternalData external_data() const { return {}; }
+  /// All the bytes that it refers to.
+  virtual std::vector<Blob> blobs() const { return {file()}; }
 
   /// The model, ready to be specialized. It must not outlive this. Throws one Error for all the
   /// operators that are not supported.
@@ -95,9 +105,8 @@ class Model {
 /// file.
 std::shared_ptr<const Model> load_model(const std::filesystem::path& path);
 
-/// The same from a file's bytes, which the model keeps. Without the `path` that they came from,
-/// external data is refused.
-std::shared_ptr<const Model> load_model(const Blob& file,
-                                        const std::optional<std::filesystem::path>& path = {});
+/// The same from a file's bytes, which the model keeps. External data is read from beside the
+/// `path` that they came from, or is given.
+std::shared_ptr<const Model> load_model(const Blob& file, const DataOrigin& data = ExternalData{});
 
 }  // namespace ferrule

@@ -29,11 +29,14 @@ struct Half {
   }
 
   explicit operator float() const {
-    const uint32_t rest = bits & 0x7fffU;
-    float magnitude = static_cast<float>(rest) * 0x1p-24F;
-    if (rest >= 0x0400) magnitude = std::bit_cast<float>((rest << 13) + kBiasChange);
-    if (rest >= 0x7c00) magnitude = std::bit_cast<float>((rest << 13) | 0x7f800000U);
-    return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
+    // With masks for branches, so that loops over it vectorize.
+    const int32_t rest = bits & 0x7fff;
+    const auto small = std::bit_cast<uint32_t>(static_cast<float>(rest) * 0x1p-24F);
+    const uint32_t is_small = -static_cast<uint32_t>(rest < 0x0400);
+    const uint32_t is_special = -static_cast<uint32_t>(rest >= 0x7c00);
+    const uint32_t normal = ((rest << 13) + kBiasChange) | (is_special & 0x7f800000U);
+    const uint32_t sign = (bits & 0x8000U) << 16;
+    return std::bit_cast<float>((small & is_small) | (normal & ~is_small) | sign);
   }
 
  private:

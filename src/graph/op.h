@@ -38,15 +38,14 @@ class Op {
   Op() = default;
 
   template <Operator T>
-  Op(T op) : self_(std::make_shared<Holder<T>>(std::move(op))) {}
+  Op(T op) : self_(std::make_shared<Holder<T>>(std::move(op))), kind_(&Holder<T>::kind) {}
 
   explicit operator bool() const { return self_ != nullptr; }
 
   /// The attributes, or null if this is another operator.
   template <class T>
   const T* as() const {
-    const auto* holder = dynamic_cast<const Holder<T>*>(self_.get());
-    return holder != nullptr ? &holder->op : nullptr;
+    return self_ && kind_ == &Holder<T>::kind ? &static_cast<const Holder<T>&>(*self_).op : nullptr;
   }
 
   std::string_view name() const { return self_->name(); }
@@ -84,9 +83,12 @@ class Op {
       return 0;
     }
     T op;
+    /// Its address stands for T. Rules ask so often that `dynamic_cast` would slow a load.
+    static inline char kind = 0;
   };
 
   std::shared_ptr<const Interface> self_;
+  const char* kind_ = nullptr;
 };
 
 }  // namespace ferrule

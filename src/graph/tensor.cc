@@ -1,12 +1,15 @@
 #include "graph/tensor.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <limits>
+#include <mutex>
 #include <type_traits>
 #include <utility>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/memory.h"
 #include "graph/half.h"
 
@@ -57,6 +60,41 @@ T saturate(double value) {
 
 }  // namespace
 
+class Tensor::Deferred {
+ public:
+  Deferred(std::function<Tensor()> compute, int depth)
+      : compute_(std::move(compute)), depth_(depth) {}
+
+  int depth() const { return depth_; }
+
+  std::byte* data() {
+    std::byte* const kept = data_;
+    return kept != nullptr ? kept : elements(true).data();
+  }
+
+  /// They are kept from the second time on at the latest, which bounds the work.
+  Tensor elements(bool keep) {
+    const std::scoped_lock lock(mutex_);
+    if (kept_) return kept_;
+    const ScopedFloatMode as_at_load(Denormals::kKeep);
+    Tensor result = compute_().computed();
+    if (std::exchange(computed_before_, true) || keep) {
+      kept_ = result;
+      data_ = result.data();
+      compute_ = nullptr;
+    }
+    return result;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::function<Tensor()> compute_;
+  int depth_;
+  bool computed_before_ = false;
+  Tensor kept_;
+  std::atomic<std::byte*> data_ = nullptr;
+};
+
 Tensor::Tensor(TensorType type)
     : type_(std::make_shared<TensorType>(std::move(type))), data_(allocate_bytes(type_->bytes())) {}
 
@@ -80,6 +118,13 @@ Tensor Tensor::view(const TensorType& type, std::byte* data) {
   Tensor tensor;
   tensor.type_ = {std::shared_ptr<void>(), &type};
   tensor.data_ = {std::shared_ptr<void>(), data};
+  return tensor;
+}
+
+Tensor Tensor::deferred(TensorType type, std::function<Tensor()> compute, int depth) {
+  Tensor tensor;
+  tensor.type_ = std::make_shared<TensorType>(std::move(type));
+  tensor.deferred_ = std::make_shared<Deferred>(std::move(compute), depth);
   return tensor;
 }
 
@@ -138,6 +183,21 @@ std::vector<double> Tensor::reals() const {
   return result;
 }
 
+Tensor Tensor::floats() const {
+  Tensor result({{}, shape()});
+  float* const reals = result.values<float>().data();
+  visit_values(*this, [&]<class T>(std::span<T> values) {
+    if constexpr (std::is_same_v<T, Half>) {
+      std::ranges::transform(values, reals, [](Half h) { return static_cast<float>(h); });
+    } else {
+      for_each_scale(*type_, [=](int64_t i, float scale, double zero_point) {
+        reals[i] = static_cast<float>((static_cast<double>(values[i]) - zero_point) * scale);
+      });
+    }
+  });
+  return result;
+}
+
 std::vector<int64_t> Tensor::integers() const {
   require(!is_float(dtype()), "expected integers, not {}", name_of(dtype()));
   std::vector<int64_t> result;
@@ -152,6 +212,30 @@ bool Tensor::unique() const {
   return std::shared_ptr(data_).use_count() == 2;
 }
 
-Tensor Tensor::retyped(TensorType type) const { return borrow(std::move(type), bytes(), data_); }
+Tensor Tensor::retyped(TensorType type) const {
+  // Larger elements may need a copy, for their alignment.
+  if (!deferred_ || type.bytes() != type_->bytes() || size_of(type.dtype()) > size_of(dtype())) {
+    const Tensor elements = deferred_ ? deferred_->elements(false) : *this;
+    return borrow(std::move(type), elements.bytes(), elements.data_);
+  }
+  Tensor tensor = *this;
+  tensor.type_ = std::make_shared<TensorType>(std::move(type));
+  return tensor;
+}
+
+Tensor Tensor::computed() const {
+  if (!deferred_) return *this;
+  Tensor tensor = deferred_->elements(false);
+  tensor.type_ = type_;
+  return tensor;
+}
+
+int Tensor::depth() const { return deferred_ ? deferred_->depth() : 0; }
+
+const void* Tensor::identity() const {
+  return deferred_ ? static_cast<const void*>(deferred_.get()) : data_.get();
+}
+
+std::byte* Tensor::deferred_data() const { return deferred_->data(); }
 
 }  // namespace ferrule

@@ -8,6 +8,33 @@
 #include "ops/movement.h"
 
 namespace ferrule {
+namespace {
+
+/// Whether `op` is one that weights go through on their way to a kernel, and that cannot fail.
+bool prepares_weights(const Op& op) {
+  const auto* binary = op.as<Binary>();
+  return op.as<Transpose>() || op.as<Convert>() || (binary && !is_bitwise(binary->kind));
+}
+
+/// The result of `node` for constant inputs. Large ones wait until they are read, so that each
+/// filter's steps can be computed, packed and freed before the next one's.
+Tensor fold(const Node& node, std::vector<Tensor> inputs) {
+  constexpr int64_t kLarge = 1024;
+  constexpr int kMaxDepth = 8;
+  int depth = 1;
+  for (const Tensor& input : inputs) depth = std::max(depth, input.depth() + 1);
+  if (node.type.count() < kLarge || depth > kMaxDepth || !prepares_weights(node.op)) {
+    return node.op.evaluate(inputs, node.type);
+  }
+  auto compute = [op = node.op, type = node.type, operands = std::move(inputs)] {
+    std::vector<Tensor> at_hand(operands.size());
+    std::ranges::transform(operands, at_hand.begin(), &Tensor::computed);
+    return op.evaluate(at_hand, type);
+  };
+  return Tensor::deferred(node.type, std::move(compute), depth);
+}
+
+}  // namespace
 
 LayerId Builder::begin_layer(std::string name, std::string op) {
   const auto layer = static_cast<LayerId>(graph_.layers.size());
@@ -101,7 +128,7 @@ NodeId Builder::apply(Node node) {
     require(folded_bytes_ <= kMaxFoldedBytes,
             "the constants that the model computes are over the limit of {} bytes",
             kMaxFoldedBytes);
-    return constant(node.op.evaluate(constants, node.type));
+    return constant(fold(node, std::move(constants)));
   }
   node.layers = layers_;
   return append(std::move(node));

@@ -12,7 +12,7 @@ inline constexpr NodeId kMaxNodes = 1 << 20;
 inline constexpr int64_t kMaxFoldedBytes = int64_t{8} << 30;
 
 /// The one way to add to a graph, for importers, rewrites and tests. It validates each operator and
-/// infers its shape. An operator on constants alone is evaluated at once, so shape arithmetic never
+/// infers its shape. An operator on constants alone becomes a constant, so shape arithmetic never
 /// becomes a node. References to nodes stay valid.
 class Builder {
  public:

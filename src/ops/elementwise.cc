@@ -77,6 +77,27 @@ T apply(const Unary& op, T x) {
   return op.kind == UnaryKind::kAbs && x > 0 ? x : combine(BinaryKind::kSub, T{0}, x);
 }
 
+/// A broadcast of two operands as runs, along which each of them either advances or stays.
+struct Runs {
+  Shape starts;  ///< The result's shape, with ones for the axes that a run covers.
+  int64_t length = 1;
+  std::array<int64_t, 2> steps{};
+};
+
+Runs runs_of(const Shape& result, Tensors operands) {
+  const Shape a = with_rank(operands[0].shape(), result.size());
+  const Shape b = with_rank(operands[1].shape(), result.size());
+  Runs runs{result};
+  for (size_t axis = result.size(); axis-- > 0;) {
+    if (result[axis] == 1) continue;
+    const std::array<int64_t, 2> steps{a[axis] > 1, b[axis] > 1};
+    if (runs.length > 1 && steps != runs.steps) break;
+    runs.steps = steps;
+    runs.length *= std::exchange(runs.starts[axis], 1);
+  }
+  return runs;
+}
+
 }  // namespace
 
 TensorType Convert::infer(Types inputs) const {
@@ -85,6 +106,7 @@ TensorType Convert::infer(Types inputs) const {
 }
 
 Tensor Convert::evaluate(Tensors inputs, const TensorType& result) const {
+  if (result.dtype() == DType::kF32) return inputs[0].floats();
   return compute(inputs, result, [&]<class T>(T) { return operand_values<T>(inputs[0]); });
 }
 
@@ -134,14 +156,19 @@ TensorType Binary::infer(Types inputs) const {
 }
 
 Tensor Binary::evaluate(Tensors inputs, const TensorType& result) const {
+  if (result.count() == 0) return Tensor(result);
+  const Runs runs = runs_of(result.shape, inputs);
   const auto zip = [&]<class T>(T) {
     const std::vector<T> a = operand_values<T>(inputs[0]);
     const std::vector<T> b = operand_values<T>(inputs[1]);
-    std::vector<T> values;
-    values.reserve(result.count());
-    for_each_index(result.shape, [&](const Shape& index) {
-      values.push_back(combine(kind, a[flat_index(index, inputs[0].shape())],
-                               b[flat_index(index, inputs[1].shape())]));
+    std::vector<T> values(result.count());
+    auto value = values.begin();
+    for_each_index(runs.starts, [&](const Shape& index) {
+      const T* x = &a[flat_index(index, inputs[0].shape())];
+      const T* y = &b[flat_index(index, inputs[1].shape())];
+      for (int64_t i = 0; i < runs.length; ++i) {
+        *value++ = combine(kind, x[i * runs.steps[0]], y[i * runs.steps[1]]);
+      }
     });
     return values;
   };

@@ -22,26 +22,59 @@ struct Walk {
   int64_t start = 0;
 };
 
+struct CopyLoop {
+  int64_t count = 1;
+  int64_t source_step = 0;
+  int64_t target_step = 0;
+};
+
+/// As few loops as cover the box, outermost first. There are at least two.
+std::vector<CopyLoop> loops_over(const Shape& box, const Walk& source, const Walk& target) {
+  std::vector<CopyLoop> loops(2);
+  for (size_t axis = 0; axis < box.size(); ++axis) {
+    if (box[axis] == 1) continue;
+    CopyLoop inner{box[axis], source.strides[axis], target.strides[axis]};
+    if (loops.back().source_step == inner.count * inner.source_step &&
+        loops.back().target_step == inner.count * inner.target_step) {
+      inner.count *= loops.back().count;
+      loops.back() = inner;
+    } else {
+      loops.push_back(inner);
+    }
+  }
+  return loops;
+}
+
 template <class T>
-void copy_box(const Shape& box, const T* from, const Walk& source, T* to, const Walk& target) {
-  const Shape outer(box.begin(), box.end() - (box.empty() ? 0 : 1));
-  const int64_t count = box.empty() ? 1 : box.back();
-  const int64_t source_step = box.empty() ? 0 : source.strides.back();
-  const int64_t target_step = box.empty() ? 0 : target.strides.back();
-  for_each_index(outer, [&](const Shape& index) {
-    const auto start_of = [&](const Walk& walk) {
-      return std::inner_product(index.begin(), index.end(), walk.strides.begin(), walk.start);
-    };
-    const int64_t read = start_of(source);
-    const int64_t write = start_of(target);
-    for (int64_t i = 0; i < count; ++i) to[write + i * target_step] = from[read + i * source_step];
-  });
+void copy_loops(std::span<const CopyLoop> loops, const T* from, T* to) {
+  const CopyLoop outer = loops.front();
+  if (loops.size() > 2) {
+    for (int64_t i = 0; i < outer.count; ++i) {
+      copy_loops(loops.subspan(1), from + i * outer.source_step, to + i * outer.target_step);
+    }
+    return;
+  }
+  // In strips, so that a transpose finds the lines that it strides over still in the cache.
+  const CopyLoop inner = loops.back();
+  const int64_t strip = inner.source_step > 16 ? 16 : inner.count;
+  for (int64_t first = 0; first < inner.count; first += strip) {
+    const int64_t end = std::min(first + strip, inner.count);
+    for (int64_t i = 0; i < outer.count; ++i) {
+      const T* const source = from + i * outer.source_step;
+      T* const target = to + i * outer.target_step;
+      for (int64_t j = first; j < end; ++j) {
+        target[j * inner.target_step] = source[j * inner.source_step];
+      }
+    }
+  }
 }
 
 void copy_box(const Shape& box, const Tensor& from, const Walk& source, const Tensor& to,
               const Walk& target) {
+  if (element_count(box) == 0) return;
   const auto copy_as = [&]<class T>(T) {
-    copy_box(box, from.values<T>().data(), source, to.values<T>().data(), target);
+    copy_loops<T>(loops_over(box, source, target), from.values<T>().data() + source.start,
+                  to.values<T>().data() + target.start);
   };
   switch (size_of(to.dtype())) {
     case 1: return copy_as(uint8_t{});
@@ -101,6 +134,9 @@ TensorType Transpose::infer(Types inputs) const {
 }
 
 Tensor Transpose::evaluate(Tensors inputs, const TensorType& result) const {
+  Axes moved = permutation;
+  std::erase_if(moved, [&](int axis) { return inputs[0].shape()[axis] == 1; });
+  if (std::ranges::is_sorted(moved)) return inputs[0].retyped(result);
   return read_box(inputs[0], {permuted(dense_strides(inputs[0].shape()), permutation)}, result);
 }
 

@@ -123,7 +123,7 @@ Builder& Patch::replacing(std::span<const NodeId> nodes) {
 
 NodeId Patch::derive(std::string_view purpose, NodeId source, const std::function<NodeId()>& make) {
   const Tensor tensor = graph_[source].constant.value();
-  const std::pair<std::string_view, const std::byte*> key(purpose, tensor.data());
+  const std::pair<std::string_view, const void*> key(purpose, tensor.identity());
   for (auto [entry, end] = derived_.equal_range(key); entry != end; ++entry) {
     if (entry->second.source.type() == tensor.type())
       return builder_.constant(entry->second.result);

@@ -23,7 +23,7 @@ struct Derived {
 };
 /// What rules have made of constants in one walk over a graph, by purpose and the source's
 /// elements.
-using DerivedConstants = std::multimap<std::pair<std::string_view, const std::byte*>, Derived>;
+using DerivedConstants = std::multimap<std::pair<std::string_view, const void*>, Derived>;
 
 /// A rule's view of the graph around one node, the root, and its means to build a replacement.
 /// Nodes that it builds and does not use are dropped.

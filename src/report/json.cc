@@ -21,7 +21,9 @@ Json json_of(const RunConditions& conditions) {
           {"backend", conditions.backend},
           {"isa", conditions.isa},
           {"threads", conditions.threads},
-          {"verdict", conditions.verdict}};
+          {"verdict", conditions.verdict},
+          {"fast_math", conditions.fast_math},
+          {"plan_source", conditions.plan_source}};
 }
 
 Json json_of(const Placement& placement) {
@@ -193,6 +195,15 @@ Json json_of(const EvalReport& report) {
   json["matching"] = accuracy.matching;
   json.update(
       std::visit([&](const auto& kind) { return json_of(kind, accuracy); }, accuracy.metrics));
+  return json;
+}
+
+Json json_of(const CompileReport& report) {
+  Json json = json_of(report.conditions);
+  json["bundle"] = report.bundle;
+  json["bytes"] = report.bytes;
+  json["tuning"] = report.tuning;
+  json["seconds"] = report.seconds;
   return json;
 }
 

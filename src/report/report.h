@@ -24,11 +24,18 @@ struct RunConditions {
   std::string isa;
   int threads = 0;
   std::string verdict;
+  bool fast_math = false;
+  std::string plan_source;  ///< As in PlanOrigin.
 };
 
 inline RunConditions conditions_of(const Session& session, std::string model) {
-  return {std::move(model), std::string(session.backend()), std::string(session.device_detail()),
-          session.threads(), std::string(session.verdict())};
+  return {std::move(model),
+          std::string(session.backend()),
+          std::string(session.device_detail()),
+          session.threads(),
+          std::string(session.verdict()),
+          session.fast_math(),
+          std::string(session.origin().source)};
 }
 
 struct ImageResult {
@@ -77,6 +84,14 @@ struct EvalReport {
   double seconds = 0;
 };
 
+struct CompileReport {
+  RunConditions conditions;
+  std::string bundle;
+  int64_t bytes = 0;
+  int tuning = 0;
+  double seconds = 0;
+};
+
 struct RecipeSummary {
   std::string_view source;
   std::string description;
@@ -102,8 +117,8 @@ struct ModelReport {
   std::vector<NamedType> outputs;
 };
 
-using Report =
-    std::variant<ImagesReport, TensorsReport, BenchReport, ProfileReport, EvalReport, ModelReport>;
+using Report = std::variant<ImagesReport, TensorsReport, BenchReport, ProfileReport, EvalReport,
+                            CompileReport, ModelReport>;
 
 /// Lines for a terminal, with names from files made printable.
 std::string to_text(const Report& report);

@@ -40,6 +40,8 @@ TextTable overview(const RunConditions& conditions) {
   facts.add({"model", conditions.model});
   facts.add({"backend", fmt::format("{} ({}), {}", conditions.backend, conditions.isa,
                                     counted(conditions.threads, "thread"))});
+  if (conditions.fast_math) facts.add({"fast math", "on"});
+  if (conditions.plan_source != "model") facts.add({"plan", "from the " + conditions.plan_source});
   return facts;
 }
 
@@ -183,6 +185,14 @@ std::string render(const EvalReport& report) {
   const std::string tables =
       std::visit([&](const auto& kind) { return render(kind, accuracy, facts); }, accuracy.metrics);
   return tables + facts.render();
+}
+
+std::string render(const CompileReport& report) {
+  TextTable facts = overview(report.conditions);
+  facts.add({"tuning", std::to_string(report.tuning)});
+  facts.add({"bundle", fmt::format("{}, {:.1f} MiB, in {:.2f} s", report.bundle,
+                                   static_cast<double>(report.bytes) / (1 << 20), report.seconds)});
+  return facts.render();
 }
 
 std::string section(std::string_view title, const TextTable& table) {

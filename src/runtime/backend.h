@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 #include <string_view>
+#include <utility>
 
 #include "graph/graph.h"
 #include "runtime/choices.h"
@@ -39,9 +40,17 @@ class Backend {
   /// What it computes with, such as an instruction set.
   virtual std::string_view device_detail() const = 0;
 
-  /// Compiles an imported graph, after whichever passes suit this backend. A step that cannot use
-  /// the backend's own kernels says why in its StepInfo.
-  virtual Plan compile(Graph graph, Compilation& compilation) const = 0;
+  /// Applies the passes that suit this backend to an imported graph. Bundles keep the result.
+  virtual void simplify(Graph& /*graph*/) const {}
+
+  /// Plans a simplified graph, which may come from a file: it has been through a Builder, and no
+  /// more is certain. A step that cannot use the backend's own kernels says why in its StepInfo.
+  virtual Plan plan(Graph graph, Compilation& compilation) const = 0;
+
+  Plan compile(Graph graph, Compilation& compilation) const {
+    simplify(graph);
+    return plan(std::move(graph), compilation);
+  }
 
   /// Multiplies as fast as the hardware can, for some tens of microseconds on this thread. Returns
   /// the multiply-accumulates done, or 0 if the backend has no such loop.

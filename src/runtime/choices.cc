@@ -10,7 +10,7 @@ int Choices::choose(const Graph& graph, const Point& point, int options, int pre
     if (found == settings.end() || found->second < 0 || found->second >= options) return;
     taken = found->second;
   };
-  consider(wanted_, point);
+  if (wanted_.contains(point.second)) consider(wanted_.at(point.second), point.first);
   consider(everywhere_, point.second);
   made_[point] = {options, taken, graph[point.first].layers.front()};
   return taken;

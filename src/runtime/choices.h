@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "base/archive.h"
 #include "graph/graph.h"
 
 namespace ferrule {
@@ -23,7 +24,8 @@ class Choices {
     LayerId layer = 0;  ///< The one that the node's time is charged to.
   };
 
-  void set(const Point& point, int option) { wanted_[point] = option; }
+  void set(const Point& point, int option) { wanted_[point.second][point.first] = option; }
+  void unset(Knob knob) { wanted_.erase(knob); }
   /// Sets `option` for every point of `knob` that has so many.
   void set_all(Knob knob, int option) { everywhere_[knob] = option; }
 
@@ -33,8 +35,11 @@ class Choices {
   /// What was asked, where there was more than one option.
   const std::map<Point, Decision>& made() const { return made_; }
 
+  /// Only what was set point by point.
+  void members(Archive& archive) { archive(wanted_); }
+
  private:
-  std::map<Point, int> wanted_;
+  std::map<Knob, std::map<NodeId, int>> wanted_;
   std::map<Knob, int> everywhere_;
   std::map<Point, Decision> made_;
 };

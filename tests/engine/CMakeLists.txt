@@ -1,3 +1,5 @@
 if(FERRULE_TOOLS)
-  ferrule_test(engine SOURCES session_test.cc USES engine)
+  ferrule_test(engine
+    SOURCES bundle_test.cc mapping_test.cc session_test.cc tuner_test.cc
+    USES engine random_graph)
 endif()

@@ -60,8 +60,10 @@ class CpuBackend final : public Backend {
   std::string_view name() const override { return "cpu"; }
   std::string_view device_detail() const override { return kernels_.isa; }
 
-  Plan compile(Graph graph, Compilation& compilation) const override {
-    lower(graph);
+  void simplify(Graph& graph) const override { lower(graph); }
+
+  Plan plan(Graph graph, Compilation& compilation) const override {
+    fuse(graph);
     Plan plan(graph, compilation.options.threads);
     Planner planner(graph, kernels_, compilation, plan);
     for (NodeId id = 0; id < graph.size(); ++id) {

@@ -4,6 +4,7 @@
 #include "backends/cpu/lowering/rules.h"
 #include "backends/cpu/native_bytes.h"
 #include "backends/cpu/support.h"
+#include "base/error.h"
 #include "ops/elementwise.h"
 #include "ops/fused.h"
 #include "ops/movement.h"
@@ -35,6 +36,17 @@ Outcome make_fusible(Patch& patch) {
   return builder.add(Chain{{stage}}, inputs);
 }
 
+/// Lowering fuses one thing early, a zero point that is computed. A stored graph may claim to.
+void require_kernel_if_fused(const Graph& graph, const Node& node) {
+  const auto* fused = node.op.as<FusedConv>();
+  if (!fused) return;
+  const Node plain{fused->conv, {node.inputs.begin(), node.inputs.begin() + 3}, node.type};
+  require(fused->zero_point == 3 && is_byte(graph[node.inputs[3]].type.dtype()) &&
+              node.type.element == fused->conv_result && !node.type.element.real() &&
+              !why_no_kernel(graph, plain),
+          "there is no kernel for a convolution with its zero point");
+}
+
 }  // namespace
 
 void lower(Graph& graph) {
@@ -50,6 +62,10 @@ void lower(Graph& graph) {
                   FERRULE_RULE(quantize_bound), FERRULE_RULE(clamp_before_quantize),
                   FERRULE_RULE(spell_out_scales), FERRULE_RULE(rank_into_int32),
                   FERRULE_RULE(read_native_bytes), FERRULE_RULE(compute_in_float)});
+}
+
+void fuse(Graph& graph) {
+  for (const Node& node : graph.nodes) require_kernel_if_fused(graph, node);
   rewrite(graph, {FERRULE_RULE(make_fusible), FERRULE_RULE(fuse_chain)});
 }
 

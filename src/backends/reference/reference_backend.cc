@@ -11,7 +11,7 @@ class ReferenceBackend final : public Backend {
   std::string_view name() const override { return "reference"; }
   std::string_view device_detail() const override { return "scalar"; }
 
-  Plan compile(Graph graph, Compilation& compilation) const override {
+  Plan plan(Graph graph, Compilation& compilation) const override {
     Plan plan(graph, compilation.options.threads);
     std::vector<DenseLocation> where(graph.size());
     for (size_t i = 0; i < graph.inputs.size(); ++i) where[graph.inputs[i].node] = {plan.input(i)};

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "formats/model.h"
 
 namespace ferrule::onnx {
 namespace {
@@ -50,7 +49,7 @@ size_t number(const TensorProto& tensor, std::string_view key, size_t otherwise)
 
 class DataReader {
  public:
-  explicit DataReader(std::optional<fs::path> model_path) : model_path_(std::move(model_path)) {}
+  explicit DataReader(const DataOrigin& origin) : origin_(origin) {}
 
   void visit(GraphProto& graph) {
     for (auto& [name, tensor] : graph.initializers) visit(tensor);
@@ -64,7 +63,7 @@ class DataReader {
     }
   }
 
-  std::map<fs::path, Blob> files;
+  DataFiles files;
 
  private:
   void visit(TensorProto& tensor) {
@@ -84,24 +83,30 @@ class DataReader {
   }
 
   const Blob& read(std::string_view location) {
-    if (!model_path_) fail(Fault::kArgument, "needs the model to be loaded from its file");
-    const fs::path path = locate(location, *model_path_);
-    Blob& blob = files[path];
-    if (!blob.data) {
-      blob = read_file(path);
-      require_not_lfs_pointer(blob.text());
+    const auto [entry, is_new] = files.contents.try_emplace(std::string(location));
+    if (!is_new) return entry->second;
+    if (const auto* given = std::get_if<ExternalData>(&origin_)) {
+      if (!given->contains(entry->first)) {
+        fail(Fault::kArgument, "needs the model to be loaded from its file");
+      }
+      return entry->second = given->at(entry->first);
     }
-    return blob;
+    const fs::path path = locate(location, std::get<fs::path>(origin_));
+    if (!by_path_.contains(path)) {
+      by_path_[path] = map_file(files.paths.emplace_back(path));
+      require_not_lfs_pointer(by_path_[path].text());
+    }
+    return entry->second = by_path_[path];
   }
 
-  std::optional<fs::path> model_path_;
+  const DataOrigin& origin_;
+  std::map<fs::path, Blob> by_path_;
 };
 
 }  // namespace
 
-std::map<fs::path, Blob> read_external_data(ModelProto& model,
-                                            const std::optional<fs::path>& model_path) {
-  DataReader reader(model_path);
+DataFiles read_external_data(ModelProto& model, const DataOrigin& origin) {
+  DataReader reader(origin);
   reader.visit(model.graph);
   for (FunctionProto& function : model.functions) {
     reader.visit(function.prototype);

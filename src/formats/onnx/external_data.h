@@ -1,17 +1,20 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
-#include <optional>
+#include <vector>
 
-#include "base/file.h"
+#include "formats/model.h"
 #include "formats/onnx/proto.h"
 
 namespace ferrule::onnx {
 
-/// Reads the files that the tensors of `model` name, and points the tensors into the result. Throws
-/// for a file outside the folder of `model_path`, and for any file if there is no such path.
-std::map<std::filesystem::path, Blob> read_external_data(
-    ModelProto& model, const std::optional<std::filesystem::path>& model_path);
+struct DataFiles {
+  ExternalData contents;
+  std::vector<std::filesystem::path> paths;  ///< Of those that were read.
+};
+
+/// Finds the files that the tensors of `model` name, and points the tensors into the result. Throws
+/// for a file outside the model's folder, or one that is not among those given.
+DataFiles read_external_data(ModelProto& model, const DataOrigin& origin);
 
 }  // namespace ferrule::onnx

@@ -58,23 +58,21 @@ std::vector<InputSpec> inputs_of(const GraphProto& graph) {
 
 class OnnxModel final : public Model {
  public:
-  OnnxModel(Blob file, const std::optional<std::filesystem::path>& path)
-      : file_(std::move(file)), proto_(parse(file_.text())) {
-    const auto blobs = std::make_shared<std::vector<Blob>>(1, file_);
-    for (auto& [name, blob] : read_external_data(proto_, path)) {
-      data_files_.push_back(name);
-      data_bytes_ += static_cast<int64_t>(blob.size);
-      blobs->push_back(blob);
-    }
-    owner_ = blobs;
+  OnnxModel(Blob file, const DataOrigin& data)
+      : file_(std::move(file)),
+        proto_(parse(file_.text())),
+        data_(read_external_data(proto_, data)),
+        owner_(std::make_shared<std::vector<Blob>>(1, file_)) {
+    for (const auto& [location, blob] : data_.contents) owner_->push_back(blob);
     inline_functions(proto_, names_);
     inputs_ = inputs_of(proto_.graph);
   }
 
   std::string_view format() const override { return "onnx"; }
   const Blob& file() const override { return file_; }
-  std::vector<std::filesystem::path> data_files() const override { return data_files_; }
-  int64_t stored_bytes() const override { return Model::stored_bytes() + data_bytes_; }
+  std::vector<std::filesystem::path> data_files() const override { return data_.paths; }
+  ExternalData external_data() const override { return data_.contents; }
+  std::vector<Blob> blobs() const override { return *owner_; }
   const std::vector<InputSpec>& inputs() const override { return inputs_; }
   std::vector<Layer> layers() const override { return layers_of(proto_.graph); }
   std::map<std::string, std::string> metadata() const override { return proto_.metadata; }
@@ -91,17 +89,15 @@ class OnnxModel final : public Model {
   Blob file_;
   ModelProto proto_;
   std::deque<std::string> names_;
-  std::vector<std::filesystem::path> data_files_;
-  int64_t data_bytes_ = 0;
-  std::shared_ptr<const void> owner_;  ///< Of all the files' bytes.
+  DataFiles data_;
+  std::shared_ptr<std::vector<Blob>> owner_;  ///< Of all the files' bytes.
   std::vector<InputSpec> inputs_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Model> read_model(const Blob& file,
-                                        const std::optional<std::filesystem::path>& path) {
-  return std::make_shared<OnnxModel>(file, path);
+std::shared_ptr<const Model> read_model(const Blob& file, const DataOrigin& data) {
+  return std::make_shared<OnnxModel>(file, data);
 }
 
 }  // namespace ferrule::onnx

@@ -7,7 +7,6 @@
 
 namespace ferrule::onnx {
 
-std::shared_ptr<const Model> read_model(const Blob& file,
-                                        const std::optional<std::filesystem::path>& path);
+std::shared_ptr<const Model> read_model(const Blob& file, const DataOrigin& data);
 
 }  // namespace ferrule::onnx

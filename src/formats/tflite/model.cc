@@ -47,6 +47,8 @@ class TfliteModel final : public Model {
     return names;
   }
 
+  std::string signature() const override { return signature_.name; }
+
   std::shared_ptr<const Model> with_signature(std::string_view name) const override {
     if (info_->signatures.empty()) return Model::with_signature(name);
     const auto found = std::ranges::find(info_->signatures, name, &SignatureInfo::name);
