@@ -10,6 +10,7 @@ from bench import groups, report, zoo
 from bench.end_to_end import PHOTOS, PRESETS, end_to_end
 from bench.ferrule import Ferrule, command
 from bench.inputs import photos, plain_feed
+from bench.machine import pinned
 from bench.models import Model
 from bench.networks import catalogue
 from bench.overhead import call_ms
@@ -96,6 +97,8 @@ def main() -> int:
                     results.end_to_end.append(
                         end_to_end(model, inputs, result, photos(ZOO, PHOTOS))
                     )
+            with pinned(args.threads[0]):
+                results.bundles[path.name] = Ferrule(path, inputs, args.threads[0]).start_bundle()
         except (UnsupportedError, ValueError, OSError) as error:
             print(f"Skipped {path.name}: {error}", file=sys.stderr)
             skipped = True

@@ -13,6 +13,7 @@ from bench.groups import GROUPS
 from bench.machine import cpu_name
 from bench.peers import PEERS
 from bench.race import Race, advantage
+from bench.runtime import Startup
 
 OURS = ferrule.Ferrule.name
 Rows = list[list[str]]
@@ -23,6 +24,7 @@ class Results:
     # By thread count and the name of the peer.
     call_ms: dict[int, dict[str, float]] = field(default_factory=dict)
     races: list[Race] = field(default_factory=list)
+    bundles: dict[str, Startup] = field(default_factory=dict)  # By model, on the fewest threads.
     end_to_end: list[EndToEnd] = field(default_factory=list)
 
     @property
@@ -80,6 +82,7 @@ def as_json(results: Results) -> dict[str, object]:
         "versions": results.versions(),
         "call_ms": results.call_ms,
         "results": [*map(entry, results.races)],
+        "bundles": {model: asdict(startup) for model, startup in results.bundles.items()},
         "groups": [*map(asdict, summaries(results))],
         "end_to_end": [*map(asdict, results.end_to_end)],
     }
@@ -98,7 +101,7 @@ def as_text(results: Results) -> str:
         ),
         (
             f"Milliseconds to load and run once, on {_threads(fewest)}:",
-            _costs(first, names, lambda race: race.startup_ms, "Speed-up"),
+            _startups(first, names, results.bundles),
         ),
         (
             f"Peak memory in MiB, on {_threads(fewest)}:",
@@ -142,6 +145,15 @@ def _speeds(races: Sequence[Race], first: Sequence[Race], names: list[str]) -> R
         for row, race in zip(rows[1:], races, strict=True):
             before, after = earlier.get(race.model), race.median_ms.get(OURS)
             row.append(_ratio(before and after and before / after))
+    return rows
+
+
+def _startups(races: Sequence[Race], names: list[str], bundles: Mapping[str, Startup]) -> Rows:
+    rows = _costs(races, names, lambda race: race.startup_ms, "Speed-up")
+    rows[0] += "Bundle", "Its load alone"
+    for row, race in zip(rows[1:], races, strict=True):
+        bundle = bundles.get(race.model)
+        row += (_figure(bundle.total_ms), _figure(bundle.load_ms)) if bundle else ("-", "-")
     return rows
 
 

@@ -190,6 +190,7 @@ def test_the_command_reports_good_models_and_skips_bad_ones(model, tmp_path):
     assert result.returncode == 1
     assert "Skipped absent.onnx" in result.stderr
     assert "Geometric mean" in result.stdout
+    assert json.loads(saved.read_text())["bundles"]["relu.onnx"]["load_ms"] > 0
     (saved_race,) = json.loads(saved.read_text())["results"]
     assert saved_race["errors"] == {"Ferrule": 0, "ONNX Runtime": 0}
     assert [len(times) for times in saved_race["rounds_ms"].values()] == [2, 2]
