@@ -15,14 +15,14 @@ constexpr int kLevels = 256;
 
 /// Stores the entry in `table` of one channel of each pixel.
 template <int kStride, class T>
-void look_up(const uint8_t* channel, int64_t pixels, const T* table, T* out) {
+void encode_channel(const uint8_t* channel, int64_t pixels, const T* table, T* out) {
 #pragma GCC unroll 4
   for (int64_t x = 0; x < pixels; ++x) out[x * kStride] = table[channel[x * Image::kChannels]];
 }
 
 /// Likewise of each pixel's BT.601 luma.
 template <class T>
-void look_up_luma(std::span<const uint8_t> rgb, const T* table, T* out) {
+void encode_luma(std::span<const uint8_t> rgb, const T* table, T* out) {
   for (size_t i = 0; i < rgb.size(); i += Image::kChannels) {
     *out++ = table[(299 * rgb[i] + 587 * rgb[i + 1] + 114 * rgb[i + 2] + 500) / 1000];
   }
@@ -91,7 +91,7 @@ void Preprocessor::fill(const Image& image, const Framing& framing) {
   for (int64_t y = 0; y < height; ++y) {
     const std::span<const uint8_t> rgb = resizer.row(y);
     if (channels_ == 1) {
-      look_up_luma(rgb, tables, values + y * width);
+      encode_luma(rgb, tables, values + y * width);
     } else if (shift_) {
       std::ranges::transform(rgb, values + y * rgb.size(),
                              [shift = *shift_](uint8_t level) { return level + shift; });
@@ -100,9 +100,9 @@ void Preprocessor::fill(const Image& image, const Framing& framing) {
         const uint8_t* source = &rgb[recipe_.bgr ? channels_ - 1 - channel : channel];
         const T* table = tables + channel * kLevels;
         if (channels_first_) {
-          look_up<1>(source, width, table, values + (channel * height + y) * width);
+          encode_channel<1>(source, width, table, values + (channel * height + y) * width);
         } else {
-          look_up<Image::kChannels>(source, width, table, values + y * rgb.size() + channel);
+          encode_channel<Image::kChannels>(source, width, table, values + y * rgb.size() + channel);
         }
       }
     }
