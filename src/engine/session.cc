@@ -204,7 +204,7 @@ Placement Session::profile(Tensors inputs, int runs) {
     }
     Placement placement = executor_->placement();
     executor_->set_timed(false);
-    placement.peak = measure_peak_rates(*backend_, *pool_);
+    placement.peak = measure_peak_rates(*backend_, *pool_, runs * placement.total_ms);
     return placement;
   } catch (...) {
     executor_->set_timed(false);

@@ -10,12 +10,11 @@ namespace {
 
 /// The sum of each thread's best rate over a few bouts. Those that are interrupted, or that come
 /// before a core has woken its vector units, do not count.
-double peak_rate(const Backend& backend, Arithmetic arithmetic, ThreadPool& pool) {
+double peak_rate(const Backend& backend, Arithmetic arithmetic, ThreadPool& pool, double ms) {
   using Clock = std::chrono::steady_clock;
-  constexpr std::chrono::milliseconds kDuration(2);
   std::vector<double> best(pool.threads());
   ThreadPool::Burst burst(pool);
-  const Clock::time_point deadline = Clock::now() + kDuration;
+  const auto deadline = Clock::now() + std::chrono::duration<double, std::milli>(ms);
   burst.for_each(pool.threads(), [&](int64_t task, int /*thread*/) {
     Clock::time_point end = Clock::now();
     do {
@@ -32,9 +31,10 @@ double peak_rate(const Backend& backend, Arithmetic arithmetic, ThreadPool& pool
 
 }  // namespace
 
-PeakRates measure_peak_rates(const Backend& backend, ThreadPool& pool) {
-  return {peak_rate(backend, Arithmetic::kFloat, pool),
-          peak_rate(backend, Arithmetic::kByte, pool)};
+PeakRates measure_peak_rates(const Backend& backend, ThreadPool& pool, double budget_ms) {
+  const double ms = std::min(budget_ms, 4.0) / 2;
+  return {peak_rate(backend, Arithmetic::kFloat, pool, ms),
+          peak_rate(backend, Arithmetic::kByte, pool, ms)};
 }
 
 }  // namespace ferrule
