@@ -74,19 +74,15 @@ def open_model(path: Path, photo: Path | None) -> tuple[Model, Tensors]:
 
 def main() -> int:
     args = parse_arguments()
-    all_rules = [
-        Rules(n, args.rounds, args.seconds, {peer: call_ms(peer, n) for peer in args.peers})
-        for n in args.threads
-    ]
-    results = report.Results(
-        {x.threads: {peer.name: ms for peer, ms in x.call_ms.items()} for x in all_rules}
-    )
+    calls = {peer: call_ms(peer) for peer in args.peers}
+    results = report.Results({peer.name: ms for peer, ms in calls.items()})
     skipped = False
     for path in args.models:
         print(f"Timing {path.name}", file=sys.stderr)
         try:
             model, inputs = open_model(path, args.photo)
-            for rules in all_rules:
+            for threads in args.threads:
+                rules = Rules(threads, args.rounds, args.seconds, calls)
                 results.races.append(result := race(model, inputs, rules))
                 if (
                     result.speedup

@@ -19,13 +19,13 @@ from bench.timed import Timed
 SECONDS = 0.05
 
 
-def call_ms(peer: type[Peer], threads: int) -> float:
+def call_ms(peer: type[Peer]) -> float:
     """An upper bound on Python's part in a run: it includes the runtime's own fixed work."""
     inputs = {"x": np.ones((1, 4), np.float32)}
-    with TemporaryDirectory() as folder, pinned(threads):
+    with TemporaryDirectory() as folder, pinned(1):
         path = Path(folder, "relu").with_suffix(peer.suffixes[0])
         path.write_bytes(_onnx_relu() if path.suffix == ".onnx" else _tflite_relu())
-        timed = Timed(peer, file_for(peer, Model(path), inputs), inputs, threads)
+        timed = Timed(peer, file_for(peer, Model(path), inputs), inputs, 1)
         with closing(Isolated(timed)) as runtime:
             runtime.start()
             return runtime.latency(SECONDS)

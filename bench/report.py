@@ -21,8 +21,7 @@ Rows = list[list[str]]
 
 @dataclass
 class Results:
-    # By thread count and the name of the peer.
-    call_ms: dict[int, dict[str, float]] = field(default_factory=dict)
+    call_ms: dict[str, float] = field(default_factory=dict)  # By the name of the peer.
     races: list[Race] = field(default_factory=list)
     bundles: dict[str, Startup] = field(default_factory=dict)  # By model, on the fewest threads.
     end_to_end: list[EndToEnd] = field(default_factory=list)
@@ -108,7 +107,7 @@ def as_text(results: Results) -> str:
             _costs(first, names, lambda race: race.memory_mb, "Times less"),
         ),
         ("Milliseconds from a JPEG file to boxes, and the objects found:", _pipelines(results)),
-        ("Microseconds for an empty call, which are taken off the peers' times:", _calls(results)),
+        ("An empty call, which is taken off the peers' times:", _calls(results)),
         (
             "Relative L2 error against Ferrule's reference backend:",
             [
@@ -183,9 +182,8 @@ def _pipelines(results: Results) -> Rows:
 
 
 def _calls(results: Results) -> Rows:
-    names = results.names[1:]
-    rows = ([str(n), *(f"{1000 * ms[x]:.1f}" for x in names)] for n, ms in results.call_ms.items())
-    return [["Threads", *names], *rows]
+    rows = ([name, f"{1000 * ms:.1f}"] for name, ms in results.call_ms.items())
+    return [["Peer", "Microseconds"], *rows]
 
 
 def _row(
