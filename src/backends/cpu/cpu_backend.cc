@@ -20,10 +20,8 @@ void plan_node(Planner& planner) {
     if (conv->conv_result.dtype != planner.input_node(0).type.dtype()) {
       return plan_wide_conv(planner, *conv);
     }
-    const int64_t groups = conv->conv.groups;
-    const bool depthwise =
-        groups > 1 && groups == node.type.shape[3] && groups == planner.input_node(0).type.shape[3];
-    return depthwise ? plan_depthwise(planner, *conv) : plan_conv(planner, *conv);
+    return is_depthwise(planner.graph(), node) ? plan_depthwise(planner, *conv)
+                                               : plan_conv(planner, *conv);
   }
   if (const auto* chain = op.as<Chain>()) return plan_chain(planner, *chain);
   if (const auto* pool = op.as<Pool>()) return plan_max_pool(planner, *pool);

@@ -11,7 +11,7 @@
 // Images are planes of 32-bit words, one word a pixel: a float of one channel, or the bytes of four
 // channels. Pixels fill the vector lanes and weights are broadcast, so the same loops serve both.
 // Kernels touch no byte outside the elements that they are given, except in scratch memory, which
-// must have kScratchSlack bytes to spare.
+// must have kScratchSlack bytes to spare, and where WindowArgs says so.
 
 namespace ferrule::cpu {
 
@@ -32,6 +32,10 @@ inline constexpr int64_t kScratchSlack = 128;
 inline constexpr int64_t kMaxRanked = int64_t{1} << 24;
 /// Output rows that a window kernel does best in multiples of.
 inline constexpr int kWindowRows = 7;
+/// The most words of a row that a window kernel reads for one tap of one vector.
+inline constexpr int64_t kWindowSpan = 34;
+/// Bytes on either side of an image that window kernels may read.
+inline constexpr int64_t kMargin = 192;
 
 struct Rows {
   std::byte* data = nullptr;
@@ -223,24 +227,36 @@ struct JoinArgs {
   int64_t pixels = 0;
 };
 
-/// Four neighbouring taps, starting at `offset`, for each of the four channels of a plane.
+/// The weights of three neighbouring pixels, from the tap at `row` and `column` on, for the four
+/// channels of a plane. The middle pixel has two, which add up: that keeps most pairs safe.
 struct TapGroup {
-  int8_t weights[16];  ///< [channel][tap].
-  int64_t offset;
+  int8_t weights[16];  ///< [channel][first, middle, middle, last].
+  int32_t row;
+  int32_t column;
 };
 
-/// Slides a window over packed planes, each on its own: output (y, x) combines the words at
-/// `input + (y * stride + tap row * dilation) * input_row + columns[tap column] + 4 x`.
-struct WindowArgs {
-  Rows input;  ///< Planes, in scratch memory.
-  int64_t input_row = 0;
+/// Tap t of output i reads index `first + i * stride + t * dilation`, or padding outside `extent`.
+struct WindowAxis {
+  int64_t extent = 0;
+  int64_t first = 0;
+  int64_t size = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t tap_rows = 0;
-  int64_t tap_columns = 0;
-  const int64_t* columns = nullptr;
+};
+
+/// Slides a window over planes, each on its own. It reads up to kMargin bytes before and after each
+/// row, and masks them out.
+struct WindowArgs {
+  Rows input;  ///< Planes.
+  int64_t input_row = 0;
+  WindowAxis y;
+  WindowAxis x;
+  /// Two rows with margins: one of all ones between zeros, and one of padding throughout.
+  const std::byte* inside = nullptr;
+  const std::byte* padding_row = nullptr;
   const float* weights = nullptr;  ///< [plane][tap row][tap column], for floats.
-  /// For bytes, instead: the groups of plane p are those from `bounds[p]` up to `bounds[p + 1]`.
+  /// For bytes, instead: the groups of plane p are those from `bounds[p]` up to `bounds[p + 1]`,
+  /// and start with the leftmost of each row. The stride along a row is at most 2.
   const TapGroup* groups = nullptr;
   const int32_t* group_bounds = nullptr;
   Finish finish;
@@ -413,6 +429,7 @@ struct Kernels {
   Kernel<StageArgs> min_i8;
   Kernel<StageArgs> max_i8;
   Kernel<StageArgs> lookup;
+  Kernel<StageArgs> flip_sign;
   /// Between floats and integers of up to 16 bits. The last two also take int32 and bool.
   Kernel<StageArgs> (*quantize)(DType);
   Kernel<StageArgs> (*truncate)(DType);

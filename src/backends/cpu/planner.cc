@@ -43,6 +43,15 @@ View Planner::input_planes(size_t index) {
   return image.blocking == planes.blocking && rows_adjoin ? image : input_as(index, planes);
 }
 
+View Planner::input_planes_with_margins(size_t index) {
+  const View image = input_planes(index);
+  if (storage_.is_temporary(image)) return image;
+  const View copied = storage_.temporary(image.shape, image.element_size,
+                                         Layout::planes(input_node(index).type.dtype()));
+  copy(image, copied);
+  return copied;
+}
+
 View Planner::rearranged(const View& from, const Layout& layout) {
   const std::pair start(from.buffer, from.offset);
   for (auto [entry, end] = copies_.equal_range(start); entry != end; ++entry) {

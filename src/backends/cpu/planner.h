@@ -61,6 +61,8 @@ class Planner {
   View dense_input(size_t index);
   /// An image whose rows are adjoining words.
   View input_planes(size_t index);
+  /// Likewise, with kMargin bytes that may be read around each row.
+  View input_planes_with_margins(size_t index);
   /// A copy of `from` in `layout`, which later users share. Constants are copied now, and all else
   /// by a step.
   View rearranged(const View& from, const Layout& layout);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/kernels.h"
+
 namespace ferrule::cpu {
 namespace {
 
@@ -41,7 +43,9 @@ View Storage::concat(NodeId id, const Layout& layout) {
 
 View Storage::temporary(const Shape& shape, int64_t element_size, const Layout& layout) {
   View view = View::of(0, shape, element_size, layout);
-  view.buffer = plan_.add_temporary(view.span());
+  view.buffer = plan_.add_temporary(view.span() + 2 * kMargin);
+  view.offset = kMargin;
+  temporaries_.insert(view.buffer);
   return view;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "backends/cpu/view.h"
@@ -22,7 +23,9 @@ class Storage {
   /// in any layout, since its inputs must be copied anyway; else memory of its own.
   View concat(NodeId id, const Layout& layout);
 
+  /// With kMargin bytes on either side.
   View temporary(const Shape& shape, int64_t element_size, const Layout& layout);
+  bool is_temporary(const View& view) const { return temporaries_.contains(view.buffer); }
   View output(size_t index) const;
 
  private:
@@ -40,6 +43,7 @@ class Storage {
   Plan& plan_;
   std::vector<Destination> destinations_;
   std::vector<std::optional<View>> concats_;
+  std::set<BufferId> temporaries_;
 };
 
 }  // namespace ferrule::cpu

@@ -32,6 +32,18 @@ HWY_INLINE F32 quick_exp(F32 x) {
                             0.00829031476F);
 }
 
+/// 1 / (1 + e^-x) within 5e-7. The exponential is a quotient too, so it shares the one division.
+HWY_INLINE F32 sigmoid(F32 x) {
+  const F32 rounder = splat(0x1.8p23F + 127);
+  x = clamp(x, splat(-89), splat(80));
+  const F32 biased = hn::MulAdd(x, splat(-1.44269504F), rounder);
+  const F32 rest = hn::MulAdd(biased - rounder, splat(0.693147181F), x);
+  const F32 power = hn::BitCast(kF32, hn::ShiftLeft<23>(hn::BitCast(kI32, biased)));
+  // e^-rest is (even - rest) / (even + rest).
+  const F32 even = polynomial(rest * rest, 2.00001251F, 0.16625049F);
+  return (even + rest) / hn::MulAdd(power, even - rest, even + rest);
+}
+
 /// Highway's Exp and Tanh take no NaN, and are flat or undefined beyond these bounds.
 HWY_INLINE F32 in_domain(F32 x) {
   return hn::IfThenZeroElse(hn::IsNaN(x), clamp(x, splat(-104), splat(104)));
@@ -121,8 +133,8 @@ HWY_INLINE F32 apply(F32 x, F32 alpha, F32 beta) {
     case UnaryKind::kHardSigmoid: return clamp(hn::MulAdd(x, alpha, beta), zero, one);
     case UnaryKind::kHardSwish:
       return x * clamp(hn::MulAdd(x, splat(1.0F / 6), splat(0.5F)), zero, one);
-    case UnaryKind::kSigmoid: return one / (one + quick_exp(hn::Neg(x)));
-    case UnaryKind::kSilu: return x / (one + quick_exp(hn::Neg(x)));
+    case UnaryKind::kSigmoid: return sigmoid(x);
+    case UnaryKind::kSilu: return x * sigmoid(x);
     case UnaryKind::kTanh: return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(kF32, in_domain(x)));
     case UnaryKind::kExp: return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(kF32, in_domain(x)));
     case UnaryKind::kLog: return natural_log(x);
@@ -136,7 +148,7 @@ HWY_INLINE F32 apply(F32 x, F32 alpha, F32 beta) {
     case UnaryKind::kCeil: return hn::Ceil(x);
     case UnaryKind::kGelu: return gelu(x);
     case UnaryKind::kGeluTanh:
-      return x / (one + quick_exp(x * polynomial(x * x, -1.595769122F, -0.0713548163F)));
+      return x * sigmoid(x * polynomial(x * x, 1.595769122F, 0.0713548163F));
     case UnaryKind::kRound: return hn::Round(x);
     case UnaryKind::kSign: return hn::IfThenElse(hn::Abs(x) > zero, hn::CopySign(one, x), x);
     case UnaryKind::kSin:

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "backends/cpu/kernels/depthwise_bytes.h"
 #include "backends/cpu/kernels/gemm.h"
 #include "backends/cpu/kernels/gemv.h"
 #include "backends/cpu/kernels/peak.h"
 #include "backends/cpu/kernels/pointwise.h"
-#include "backends/cpu/kernels/window.h"
 #include "backends/cpu/kernels/winograd.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -153,6 +153,10 @@ inline void lookup(const StageArgs& args) {
   map(args, kU8, kU8, [&](U8 index) HWY_ATTR { return table(index); });
 }
 
+inline void flip_sign(const StageArgs& args) {
+  map(args, kU8, kU8, [](U8 x) HWY_ATTR { return hn::Xor(x, hn::Set(kU8, 0x80)); });
+}
+
 template <int kSize>
 HWY_INLINE void select_items(const SelectArgs& args, int64_t first) {
   const auto at = [](const Operand& operand, int64_t offset) {

@@ -101,10 +101,30 @@ HWY_INLINE hn::Vec<D> load(D d, const void* from, int64_t count) {
   if constexpr (FERRULE_AVX512 || (FERRULE_AVX2 && sizeof(T) == kWord)) {
     return hn::MaskedLoad(hn::FirstN(d, count), d, static_cast<const T*>(from));
   } else {
+    if constexpr (FERRULE_AVX2) {
+      // The end of a plane of bytes is still whole words.
+      constexpr hn::Repartition<int32_t, D> kWords;
+      const int64_t bytes = count * static_cast<int64_t>(sizeof(T));
+      if (bytes % kWord == 0) return hn::BitCast(d, load(kWords, from, bytes / kWord));
+    }
     T lanes[kVectorBytes / sizeof(T)] = {};
     copy_lanes<T>(lanes, from, count);
     return hn::LoadU(d, lanes);
   }
+}
+
+/// Writes fewer bytes than `v` has, in pieces of a half, a quarter and so on down to `kUnit`.
+template <int kUnit, class D>
+HWY_INLINE void store_pieces(hn::Vec<D> v, D /*d*/, std::byte* to, int64_t bytes) {
+  constexpr hn::Half<D> kHalf;
+  constexpr int64_t kPiece = hn::MaxLanes(D{}) / 2;
+  auto rest = hn::LowerHalf(kHalf, v);
+  if ((bytes & kPiece) != 0) {
+    store(rest, kHalf, to);
+    to += kPiece;
+    rest = hn::UpperHalf(kHalf, v);
+  }
+  if constexpr (kPiece > kUnit) store_pieces<kUnit>(rest, kHalf, to, bytes);
 }
 
 /// Writes only the first `count` lanes. `count` may exceed the vector.
@@ -112,8 +132,13 @@ template <class D>
 HWY_INLINE void store(hn::Vec<D> v, D d, void* to, int64_t count) {
   using T = hn::TFromD<D>;
   if (count >= static_cast<int64_t>(hn::MaxLanes(d))) return store(v, d, to);
-  if constexpr (FERRULE_AVX512 || (FERRULE_AVX2 && sizeof(T) == kWord)) {
+  if constexpr (FERRULE_AVX512) {
     hn::BlendedStore(v, hn::FirstN(d, count), d, static_cast<T*>(to));
+  } else if constexpr (HWY_TARGET != HWY_EMU128) {
+    // AVX2's masked store takes longer than these on AMD's cores.
+    constexpr hn::Repartition<uint8_t, D> kAsBytes;
+    store_pieces<sizeof(T)>(hn::BitCast(kAsBytes, v), kAsBytes, static_cast<std::byte*>(to),
+                            count * static_cast<int64_t>(sizeof(T)));
   } else {
     T lanes[kVectorBytes / sizeof(T)];
     hn::StoreU(v, d, lanes);

@@ -9,17 +9,19 @@ namespace ferrule::cpu::FERRULE_ISA {
 struct WeightedSum {
   static constexpr auto kTag = kF32;
   const float* weights;
-  F32 bias;
+  const float* bias;
 
   WeightedSum(const WindowArgs& args, int64_t plane)
-      : weights(args.weights + plane * args.tap_rows * args.tap_columns),
-        bias(splat(args.finish.bias[plane])) {}
-  HWY_INLINE F32 start() const { return hn::Zero(kF32); }
+      : weights(args.weights + plane * args.y.size * args.x.size), bias(args.finish.bias + plane) {}
+  static HWY_INLINE F32 start() { return hn::Zero(kF32); }
+  static HWY_INLINE F32 padded(I32 words, I32 inside) {
+    return hn::BitCast(kF32, hn::And(words, inside));
+  }
   HWY_INLINE F32 add(F32 sum, F32 x, int64_t tap) const {
     return hn::MulAdd(x, splat(weights[tap]), sum);
   }
   HWY_INLINE F32 end(F32 sum, const Finish& finish) const {
-    return finish_floats(sum, bias, finish);
+    return finish_floats(sum, splat(*bias), finish);
   }
 };
 
@@ -29,124 +31,164 @@ struct Maximum {
   using V = hn::Vec<hn::ScalableTag<T>>;
 
   Maximum(const WindowArgs& /*args*/, int64_t /*plane*/) {}
-  HWY_INLINE V start() const {
+  static HWY_INLINE V start() {
     if constexpr (hwy::IsFloat<T>()) return hn::Neg(hn::Inf(kTag));
     return hn::Set(kTag, hwy::LowestValue<T>());
+  }
+  static HWY_INLINE V padded(I32 words, I32 inside) {
+    return hn::BitCast(kTag, hn::IfVecThenElse(inside, words, hn::BitCast(kI32, start())));
   }
   HWY_INLINE V add(V largest, V x, int64_t /*tap*/) const { return hn::Max(x, largest); }
   HWY_INLINE V end(V largest, const Finish& /*finish*/) const { return largest; }
 };
 
-/// `kRows` rows of output at once. Where the window's height and stride are known, as `kTapRows`
-/// and `kStride`, each input row is loaded once for all the outputs that need it.
-template <int kRows, int kTapRows, int kStride, class Combine>
-HWY_INLINE void slide_rows(const WindowArgs& args, const Combine& combine, const std::byte* input,
-                           std::byte* output) {
-  for (int64_t x = 0; x < args.width; x += kLanes) {
-    decltype(combine.start()) totals[kRows];
-    FERRULE_UNROLL
-    for (auto& total : totals) total = combine.start();
-
-    int64_t column = 0;
-    do {
-      const std::byte* top = input + args.columns[column] + x * kWord;
-      if constexpr (kTapRows == 0) {
-        for (int64_t tap = 0; tap < args.tap_rows; ++tap, top += args.dilation * args.input_row) {
-          FERRULE_UNROLL
-          for (int row = 0; row < kRows; ++row) {
-            const auto pixels = load(Combine::kTag, top + row * args.stride * args.input_row);
-            totals[row] = combine.add(totals[row], pixels, tap * args.tap_columns + column);
-          }
-        }
-      } else {
-        FERRULE_UNROLL
-        for (int y = 0; y < (kRows - 1) * kStride + kTapRows; ++y, top += args.input_row) {
-          const auto pixels = load(Combine::kTag, top);
-          FERRULE_UNROLL
-          for (int tap = y % kStride; tap < kTapRows; tap += kStride) {
-            const int row = (y - tap) / kStride;
-            if (row < 0 || row >= kRows) continue;
-            totals[row] = combine.add(totals[row], pixels, tap * args.tap_columns + column);
-          }
-        }
-      }
-    } while (++column < args.tap_columns);
-
-    std::byte* line = output + x * kWord;
-    FERRULE_UNROLL
-    for (int row = 0; row < kRows; ++row, line += args.width * kWord) {
-      store(hn::BitCast(kI32, combine.end(totals[row], args.finish)), kI32, line, args.width - x);
-    }
-  }
+/// Row `y` of a plane, or else the padding.
+HWY_INLINE const std::byte* row_of(const WindowArgs& args, const std::byte* plane, int64_t y) {
+  return static_cast<uint64_t>(y) < static_cast<uint64_t>(args.y.extent)
+             ? plane + y * args.input_row
+             : args.padding_row;
 }
 
-template <class Combine, int kTapRows, int kStride>
+/// Where in a row a tap starts to read for output `x`. Further out than this, all is padding alike.
+HWY_INLINE int64_t column_of(const WindowArgs& args, int64_t x, int64_t tap) {
+  const int64_t column = args.x.first + x * args.x.stride + tap * args.x.dilation;
+  return least(most(column, -kWindowSpan), args.x.extent) * kWord;
+}
+
+/// A vector of every `kStride`th word. For a stride of 2, its first half is in the even lanes and
+/// its second in the odd ones. 0 stands for any stride.
+template <int kStride>
+HWY_INLINE I32 sample(const WindowArgs& args, const std::byte* row, int64_t x, int64_t tap) {
+  if constexpr (kStride == 0) {
+    int32_t words[kLanes];
+    for (int64_t i = 0; i < kLanes; ++i) words[i] = read_word(row + column_of(args, x + i, tap));
+    return hn::LoadU(kI32, words);
+  }
+  const std::byte* first = row + column_of(args, x, tap);
+  if constexpr (kStride == 1) return load(kI32, first);
+  return hn::OddEven(load(kI32, first + kVectorBytes - kWord), load(kI32, first));
+}
+
+/// Puts the even groups of `kGroup` lanes before the odd ones.
+template <int kGroup>
+HWY_INLINE I32 unzip(I32 words) {
+  int32_t order[kLanes];
+  FERRULE_UNROLL
+  for (int i = 0; i < kLanes; ++i) {
+    const int place = i % (kLanes / 2);
+    order[i] = (place / kGroup * 2 + i / (kLanes / 2)) * kGroup + place % kGroup;
+  }
+  return hn::TableLookupLanes(words, hn::SetTableIndices(kI32, order));
+}
+
+/// Calls `body(x)` for the vectors of a row. A row of less than one still gets a whole vector,
+/// which runs on into the next rows: they must be written afterwards.
+template <class Body>
+HWY_INLINE void for_each_strip(int64_t width, Body body) {
+  for_each_block(most(width, kLanes), kLanes, body);
+}
+
+/// `kRows` rows of output at once, of those from `top` on. Where the window's height and stride are
+/// known, as `kTapRows` and `kStrideY`, each input row is loaded once for all the outputs that need
+/// it.
+template <class Combine, int kRows, int kTapRows, int kStrideY, int kStrideX>
+HWY_INLINE void slide_rows(const WindowArgs& args, int64_t plane, int64_t top) {
+  constexpr int kInputs = kTapRows == 0 ? kRows : (kRows - 1) * kStrideY + kTapRows;
+  const Combine combine(args, plane);
+  const std::byte* const input = args.input.data + plane * args.input.stride;
+  const int64_t first = args.y.first + top * args.y.stride;
+  const std::byte* rows[kInputs];
+  if constexpr (kTapRows != 0) {
+    FERRULE_UNROLL
+    for (int y = 0; y < kInputs; ++y) rows[y] = row_of(args, input, first + y);
+  }
+
+  for_each_strip(
+      args.width, [&](int64_t x) HWY_ATTR __attribute__((always_inline)) {
+        typename hn::Vec<decltype(Combine::kTag)> totals[kRows];
+        FERRULE_UNROLL
+        for (auto& total : totals) total = Combine::start();
+
+        for (int64_t tap_row = 0; tap_row < (kTapRows == 0 ? args.y.size : 1); ++tap_row) {
+          if constexpr (kTapRows == 0) {
+            FERRULE_UNROLL
+            for (int y = 0; y < kRows; ++y)
+              rows[y] = row_of(args, input, first + y * args.y.stride + tap_row * args.y.dilation);
+          }
+          int64_t column = 0;
+          do {
+            const I32 inside = sample<kStrideX>(args, args.inside, x, column);
+            FERRULE_UNROLL
+            for (int y = 0; y < kInputs; ++y) {
+              const auto pixels =
+                  Combine::padded(sample<kStrideX>(args, rows[y], x, column), inside);
+              if constexpr (kTapRows == 0) {
+                totals[y] = combine.add(totals[y], pixels, tap_row * args.x.size + column);
+              } else {
+                FERRULE_UNROLL
+                for (int tap = y % kStrideY; tap < kTapRows; tap += kStrideY) {
+                  const int row = (y - tap) / kStrideY;
+                  if (row < 0 || row >= kRows) continue;
+                  totals[row] = combine.add(totals[row], pixels, tap * args.x.size + column);
+                }
+              }
+            }
+          } while (++column < args.x.size);
+        }
+
+        std::byte* const output = args.output.data + plane * args.output.stride;
+        const int64_t end = args.height * args.width;
+        int64_t pixel = top * args.width + x;
+        FERRULE_UNROLL
+        for (int row = 0; row < kRows; ++row, pixel += args.width) {
+          if (row > 0 && pixel >= end) break;
+          const I32 words = hn::BitCast(kI32, combine.end(totals[row], args.finish));
+          store(kStrideX == 2 ? unzip<1>(words) : words, kI32, output + pixel * kWord, end - pixel);
+        }
+      });
+}
+
+template <class Combine, int kRows, int kTapRows, int kStrideY, int kStrideX>
 HWY_NOINLINE void slide_planes(const WindowArgs args) {
   for (int64_t plane = 0; plane < args.planes; ++plane) {
-    const Combine combine(args, plane);
-    const auto input = [&](int64_t y) {
-      return args.input.data + plane * args.input.stride + y * args.stride * args.input_row;
-    };
-    const auto output = [&](int64_t y) {
-      return args.output.data + plane * args.output.stride + y * args.width * kWord;
-    };
-    // The last few rows are done as a whole block that overlaps the one before, or else singly.
-    int64_t y = 0;
-    for (; args.height >= kWindowRows && args.height - y > 2; y += kWindowRows) {
-      y = least(y, args.height - kWindowRows);
-      slide_rows<kWindowRows, kTapRows, kStride>(args, combine, input(y), output(y));
-    }
-    for (; y < args.height; ++y)
-      slide_rows<1, kTapRows, kStride>(args, combine, input(y), output(y));
+    for (int64_t top = 0; top < args.height; top += kRows)
+      slide_rows<Combine, kRows, kTapRows, kStrideY, kStrideX>(args, plane, top);
   }
 }
 
+/// For any window.
 template <class Combine>
 void slide(const WindowArgs& args) {
-  const auto is = [&](int64_t tap_rows, int64_t stride) {
-    return args.tap_rows == tap_rows && args.stride == stride && args.dilation == 1;
-  };
-  if (is(3, 1)) return slide_planes<Combine, 3, 1>(args);
-  if (is(3, 2)) return slide_planes<Combine, 3, 2>(args);
-  if (is(5, 1)) return slide_planes<Combine, 5, 1>(args);
-  if (is(5, 2)) return slide_planes<Combine, 5, 2>(args);
-  if (is(7, 1)) return slide_planes<Combine, 7, 1>(args);
-  slide_planes<Combine, 0, 0>(args);
+  if (args.x.stride > 2) return slide_planes<Combine, 1, 0, 0, 0>(args);
+  if (args.x.stride == 2) return slide_planes<Combine, 4, 0, 0, 2>(args);
+  args.height > 1 ? slide_planes<Combine, 4, 0, 0, 1>(args)
+                  : slide_planes<Combine, 1, 0, 0, 1>(args);
 }
 
-/// Transposing a block of four pixels puts each channel's four taps in a word, ready for `dot`. A
-/// vector loaded j pixels further on gives pixel j of each block, with the channels in its lanes,
-/// and narrowing the four such vectors restores the order of the plane.
-inline void depthwise_i8(const WindowArgs& shared) {
-  const WindowArgs args = shared;
-  for (int64_t plane = 0; plane < args.planes; ++plane) {
-    const I32 initial = hn::LoadDup128(kI32, args.finish.initial + 4 * plane);
-    const F32 scale = hn::LoadDup128(kF32, args.finish.scale + 4 * plane);
-    const F32 bias = hn::LoadDup128(kF32, args.finish.bias + 4 * plane);
-    const TapGroup* begin = args.groups + args.group_bounds[plane];
-    const TapGroup* end = args.groups + args.group_bounds[plane + 1];
+/// Slides the window if it has this form.
+template <int kTapRows, int kStrideY, int kStrideX>
+HWY_INLINE bool slide_sums(const WindowArgs& args) {
+  if (args.y.size != kTapRows || args.y.stride != kStrideY || args.x.stride != kStrideX)
+    return false;
+  // Taller blocks hide more latency, and share more rows.
+  const auto cost = [&](int64_t rows) { return (args.height + rows - 1) / rows * (rows + 1); };
+  if (kStrideY == 1 && cost(kWindowRows) <= cost(4)) {
+    slide_planes<WeightedSum, kStrideY == 1 ? kWindowRows : 4, kTapRows, kStrideY, kStrideX>(args);
+  } else {
+    slide_planes<WeightedSum, 4, kTapRows, kStrideY, kStrideX>(args);
+  }
+  return true;
+}
 
-    for (int64_t y = 0; y < args.height; ++y) {
-      const std::byte* input =
-          args.input.data + plane * args.input.stride + y * args.stride * args.input_row;
-      std::byte* output = args.output.data + plane * args.output.stride + y * args.width * kWord;
-      for (int64_t x = 0; x < args.width; x += kLanes) {
-        I32 sums[4] = {initial, initial, initial, initial};
-        for (const TapGroup* group = begin; group != end; ++group) {
-          const I32 weights =
-              hn::BitCast(kI32, hn::LoadDup128(hn::ScalableTag<int8_t>(), group->weights));
-          FERRULE_UNROLL
-          for (int j = 0; j < 4; ++j) {
-            const Bytes pixels = load(kBytes, input + group->offset + (x + j) * kWord);
-            sums[j] = dot(sums[j], transpose_bytes(pixels), weights);
-          }
-        }
-        const auto at = [&](int j) HWY_ATTR { return requantize(sums[j], scale, bias); };
-        const Bytes result = finish_bytes(at(0), at(1), at(2), at(3), args.finish);
-        store(hn::BitCast(kI32, result), kI32, output + x * kWord, args.width - x);
-      }
+inline void depthwise_f32(const WindowArgs& args) {
+  if constexpr (HWY_TARGET != HWY_EMU128) {
+    if (args.y.dilation == 1 && args.height > 1 &&
+        (slide_sums<3, 1, 1>(args) || slide_sums<3, 2, 2>(args) || slide_sums<5, 1, 1>(args) ||
+         slide_sums<5, 2, 2>(args) || slide_sums<7, 1, 1>(args))) {
+      return;
     }
   }
+  slide<WeightedSum>(args);
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

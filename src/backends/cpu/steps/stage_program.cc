@@ -121,7 +121,8 @@ Choice choose(const Kernels& kernels, const Op& op, Types inputs, const Element&
     case StageKind::kByteMax: return {kernels.max_i8, "max"};
     case StageKind::kLookup:
       std::memcpy(constants.table, op.as<Lookup>()->table.data(), sizeof constants.table);
-      return {kernels.lookup, only_flips_sign(constants.table) ? "flip_sign" : "table"};
+      if (only_flips_sign(constants.table)) return {kernels.flip_sign, "flip_sign"};
+      return {kernels.lookup, "table"};
     case StageKind::kQuantize: return {kernels.quantize(result.dtype), "quantize"};
     case StageKind::kTruncate: return {kernels.truncate(result.dtype), "cast"};
     case StageKind::kDequantize:

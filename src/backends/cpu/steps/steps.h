@@ -19,6 +19,8 @@ void plan_conv(Planner& planner, const FusedConv& op);
 /// Declines where Winograd's algorithm does not apply, or does not pay.
 bool plan_winograd(Planner& planner, const FusedConv& op);
 void plan_wide_conv(Planner& planner, const FusedConv& op);
+/// Whether a FusedConv suits the depthwise kernels.
+bool is_depthwise(const Graph& graph, const Node& node);
 void plan_depthwise(Planner& planner, const FusedConv& op);
 void plan_max_pool(Planner& planner, const Pool& op);
 void plan_matmul(Planner& planner);

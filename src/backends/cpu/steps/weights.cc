@@ -12,25 +12,6 @@
 namespace ferrule::cpu {
 namespace {
 
-/// Moves as much of the weights in `rest`, whole words of them, to `taken` as `limit` allows.
-/// Returns whether any is left.
-bool take_weights(std::span<int16_t> rest, int8_t* taken, WeightLimit limit) {
-  const int lowest = limit == WeightLimit::kNoMinimum ? -127 : -128;
-  const int largest_pair = limit == WeightLimit::kSafePairs ? 128 : 256;
-  int left = 0;
-  for (size_t i = 0; i < rest.size(); i += 2) {
-    const int first = std::min(std::max<int>(rest[i], lowest), 127);
-    const int pair = first + std::min(std::max<int>(rest[i + 1], lowest), 127);
-    const int second = std::min(std::max(pair, -largest_pair), largest_pair) - first;
-    taken[i] = static_cast<int8_t>(first);
-    taken[i + 1] = static_cast<int8_t>(second);
-    rest[i] = static_cast<int16_t>(rest[i] - first);
-    rest[i + 1] = static_cast<int16_t>(rest[i + 1] - second);
-    left |= rest[i] | rest[i + 1];
-  }
-  return left != 0;
-}
-
 /// Moves back to `rest` what keeps `taken`, which is within kSafePairs, from kSafeQuads. Returns
 /// whether there was any.
 bool keep_to_quads(std::span<int16_t> rest, std::span<int8_t> taken) {
@@ -50,10 +31,6 @@ bool keep_to_quads(std::span<int16_t> rest, std::span<int8_t> taken) {
     }
   }
   return moved;
-}
-
-bool any_left(std::span<const int16_t> rest) {
-  return std::ranges::any_of(rest, [](int16_t weight) { return weight != 0; });
 }
 
 void add_corrections(std::span<int16_t> rest, WeightLimit limit,
@@ -139,13 +116,33 @@ int64_t bytes_of_panels(std::span<const GemmWeights::Panel> panels, int64_t pane
   return panels.back().offset + panels.back().depth * panel_width * kWord;
 }
 
-/// Whether `bounds` cut a list of `items` into `parts`.
+}  // namespace
+
+bool take_weights(std::span<int16_t> rest, int8_t* taken, WeightLimit limit) {
+  const int lowest = limit == WeightLimit::kNoMinimum ? -127 : -128;
+  const int largest_pair = limit == WeightLimit::kSafePairs ? 128 : 256;
+  int left = 0;
+  for (size_t i = 0; i < rest.size(); i += 2) {
+    const int first = std::min(std::max<int>(rest[i], lowest), 127);
+    const int pair = first + std::min(std::max<int>(rest[i + 1], lowest), 127);
+    const int second = std::min(std::max(pair, -largest_pair), largest_pair) - first;
+    taken[i] = static_cast<int8_t>(first);
+    taken[i + 1] = static_cast<int8_t>(second);
+    rest[i] = static_cast<int16_t>(rest[i] - first);
+    rest[i + 1] = static_cast<int16_t>(rest[i + 1] - second);
+    left |= rest[i] | rest[i + 1];
+  }
+  return left != 0;
+}
+
+bool any_left(std::span<const int16_t> rest) {
+  return std::ranges::any_of(rest, [](int16_t weight) { return weight != 0; });
+}
+
 bool are_bounds(std::span<const int32_t> bounds, int64_t parts, int64_t items) {
   return std::ssize(bounds) == parts + 1 && bounds.front() == 0 && bounds.back() == items &&
          std::ranges::is_sorted(bounds);
 }
-
-}  // namespace
 
 template <class Wide>
 void read_centred(const Tensor& filter, int64_t channel, std::vector<Wide>& row) {
@@ -241,51 +238,6 @@ bool GemmWeights::fits(const TensorType& filter, int64_t groups, int64_t panel_w
                [&](const Correction& c) {
                  return c.depth_index >= 0 && c.depth_index < panel.depth;
                });
-         });
-}
-
-DepthwiseWeights::DepthwiseWeights(const Tensor& filter, std::span<const int64_t> offsets,
-                                   WeightLimit limit) {
-  if (!is_byte(filter.dtype())) {
-    floats = Packed<float>(filter.values<float>());
-    return;
-  }
-  std::vector<size_t> order(offsets.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](size_t tap) { return offsets[tap]; });
-
-  const int64_t channels = filter.shape()[0];
-  std::vector<TapGroup> list;
-  group_bounds.push_back(0);
-  for (int64_t first = 0; first < channels; first += kWord) {
-    std::vector<std::vector<int16_t>> rows(std::min(kWord, channels - first));
-    for (size_t c = 0; c < rows.size(); ++c) {
-      read_centred(filter, first + static_cast<int64_t>(c), rows[c]);
-      sums.push_back(std::accumulate(rows[c].begin(), rows[c].end(), 0));
-    }
-    for (auto tap = order.begin(); tap != order.end();) {
-      const int64_t start = offsets[*tap];
-      std::array<int16_t, sizeof(TapGroup::weights)> rest{};
-      for (; tap != order.end() && offsets[*tap] < start + 4 * kWord; ++tap) {
-        const int64_t slot = (offsets[*tap] - start) / kWord;
-        for (size_t c = 0; c < rows.size(); ++c) rest[c * kWord + slot] = rows[c][*tap];
-      }
-      while (any_left(rest)) {
-        take_weights(rest, list.emplace_back(TapGroup{.offset = start}).weights, limit);
-      }
-    }
-    group_bounds.push_back(static_cast<int32_t>(list.size()));
-  }
-  groups = Packed<TapGroup>(list);
-}
-
-bool DepthwiseWeights::fits(const TensorType& filter, std::span<const int64_t> offsets,
-                            WeightLimit /*limit*/) const {
-  if (!is_byte(filter.dtype())) return floats.size() == filter.count() && sums.empty();
-  return floats.empty() && are_sums(sums, filter) &&
-         are_bounds(group_bounds, ceil_div(filter.shape[0], kWord), groups.size()) &&
-         std::ranges::all_of(groups, [&](const TapGroup& group) {
-           return std::ranges::find(offsets, group.offset) != offsets.end();
          });
 }
 

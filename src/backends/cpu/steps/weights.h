@@ -61,19 +61,13 @@ struct GemmWeights {
   std::vector<int32_t> correction_bounds_;
 };
 
-struct DepthwiseWeights {
-  DepthwiseWeights() = default;
-  /// `offsets` say where each tap lies in a packed plane.
-  DepthwiseWeights(const Tensor& filter, std::span<const int64_t> offsets, WeightLimit limit);
+/// Moves as much of the weights in `rest`, whole pairs of them, to `taken` as `limit` allows: of
+/// each pair, the first before the second. Returns whether any is left.
+bool take_weights(std::span<int16_t> rest, int8_t* taken, WeightLimit limit);
+bool any_left(std::span<const int16_t> rest);
 
-  void members(Archive& archive) { archive(floats, groups, group_bounds, sums); }
-  bool fits(const TensorType& filter, std::span<const int64_t> offsets, WeightLimit limit) const;
-
-  Packed<float> floats;
-  Packed<TapGroup> groups;
-  std::vector<int32_t> group_bounds;
-  std::vector<int32_t> sums;
-};
+/// Whether `bounds` cut a list of `items` into `parts`.
+bool are_bounds(std::span<const int32_t> bounds, int64_t parts, int64_t items);
 
 /// The weights of one output channel, less their zero point.
 template <class Wide>

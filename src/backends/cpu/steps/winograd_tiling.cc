@@ -40,7 +40,7 @@ int64_t block_tiles(const WinogradLayout& layout) {
 // Costs count multiply-adds of one vector of floats.
 
 double direct_cost(const Planner& planner) {
-  constexpr double kPacking = 12;
+  constexpr double kPacking = 4;
   const Kernels& kernels = planner.kernels();
   const Shape& result = planner.node().type.shape;
   const Shape& filter = planner.input_node(1).type.shape;
@@ -48,7 +48,7 @@ double direct_cost(const Planner& planner) {
   const int64_t words = filter[1] * filter[2] * (bytes ? ceil_div(filter[3], kWord) : filter[3]);
   const double product = bytes ? kernels.gemm_i8.cost : kernels.gemm_f32.cost;
   return static_cast<double>(ceil_div(result[1] * result[2], kernels.lanes) * words) *
-         (static_cast<double>(round_up(result[3], 4)) * product + kPacking / 3);
+         (static_cast<double>(round_up(result[3], 4)) * product + kPacking);
 }
 
 double winograd_cost(const Planner& planner, const WinogradLayout& layout) {
@@ -64,7 +64,9 @@ double winograd_cost(const Planner& planner, const WinogradLayout& layout) {
   const double weights = real(side * side * layout.words) * outputs;
   const double inputs = real(form.stride * ceil_div(form.stride * layout.words, layout.lanes));
   const int64_t transforms = layout.transformed ? 0 : ceil_div(tiles, block_tiles(layout));
-  return real(tiles) * (weights * layout.kernels.cost + inputs * kTileIn + outputs * kTileOut) +
+  // Each point of a tile also starts and stores its sums.
+  const double products = weights * layout.kernels.cost + 3 * kPoints * kPoints * outputs;
+  return real(tiles) * (products + inputs * kTileIn + outputs * kTileOut) +
          real(transforms) * weights * kWeights;
 }
 
