@@ -1,10 +1,10 @@
 ferrule_module(cpu
-  SOURCES cpu_backend.cc isa.cc loop_nest.cc lower.cc native_bytes.cc planner.cc storage.cc
+  SOURCES cpu_backend.cc depth_first.cc isa.cc loop_nest.cc lower.cc native_bytes.cc planner.cc storage.cc
           support.cc view.cc
           lowering/conversions.cc lowering/images.cc lowering/products.cc
           steps/attention_step.cc steps/axis_step.cc steps/chain_step.cc steps/conv_input.cc
           steps/conv_step.cc steps/conv_tiling.cc steps/copy_step.cc steps/digits.cc
-          steps/depthwise_weights.cc
+          steps/depth_first_step.cc steps/depthwise_weights.cc
           steps/epilogue.cc steps/gather_step.cc steps/integer_stages.cc steps/matmul_step.cc
           steps/matrices.cc steps/packed_filter.cc steps/resize_step.cc steps/scatter_step.cc
           steps/stage_program.cc steps/top_k_step.cc steps/views.cc steps/weights.cc

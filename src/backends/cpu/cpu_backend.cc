@@ -17,9 +17,7 @@ void plan_node(Planner& planner) {
   }
   const Op& op = node.op;
   if (const auto* conv = op.as<FusedConv>()) {
-    if (conv->conv_result.dtype != planner.input_node(0).type.dtype()) {
-      return plan_wide_conv(planner, *conv);
-    }
+    if (is_wide(planner.graph(), node)) return plan_wide_conv(planner, *conv);
     return is_depthwise(planner.graph(), node) ? plan_depthwise(planner, *conv)
                                                : plan_conv(planner, *conv);
   }
@@ -64,6 +62,7 @@ class CpuBackend final : public Backend {
     fuse(graph);
     Plan plan(graph, compilation.options.threads);
     Planner planner(graph, kernels_, compilation, plan);
+    for (DepthFirstChain& chain : find_chains(planner)) planner.run_depth_first(std::move(chain));
     for (NodeId id = 0; id < graph.size(); ++id) {
       if (!graph[id].op) continue;
       planner.begin(id);

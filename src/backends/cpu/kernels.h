@@ -73,6 +73,9 @@ struct Finish {
   const int32_t* initial = nullptr;
   float low = 0;
   float high = 0;
+  /// Whether `low` and `high` are finite. Each bound takes as long as one more product.
+  bool raises = false;
+  bool lowers = false;
   /// For bytes, in place of those: each repeated to fill a word, `zero` as int16.
   int32_t zeros = 0;
   int32_t lows = 0;

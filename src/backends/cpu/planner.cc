@@ -17,6 +17,12 @@ bool only_converts(const Op& op) {
          });
 }
 
+std::vector<BufferId> buffers_of(const View& output, const std::vector<View>& inputs) {
+  std::vector<BufferId> buffers{output.buffer};
+  for (const View& input : inputs) buffers.push_back(input.buffer);
+  return buffers;
+}
+
 }  // namespace
 
 Planner::Planner(const Graph& graph, const Kernels& kernels, Compilation& compilation, Plan& plan)
@@ -29,6 +35,12 @@ Planner::Planner(const Graph& graph, const Kernels& kernels, Compilation& compil
     const NodeId id = graph.inputs[i].node;
     views_[id] = View::dense(plan.input(i), graph[id].type);
   }
+}
+
+void Planner::run_depth_first(DepthFirstChain chain) {
+  const auto open = std::make_shared<OpenChain>();
+  for (const Link& link : chain.links) chains_[open->last = link.node] = open;
+  open->step = std::make_unique<DepthFirstStep>(std::move(chain));
 }
 
 View Planner::dense_input(size_t index) {
@@ -80,17 +92,37 @@ View Planner::allocate(const Layout& layout, int64_t min_run) {
 
 View Planner::allocate_planes() {
   const TensorType& type = node().type;
+  if (const auto found = chains_.find(current_);
+      found != chains_.end() && found->second->last != current_) {
+    return views_[current_] = found->second->step->allocate_band(storage_, type);
+  }
   return allocate(Layout::planes(type.dtype()), type.shape[1] * type.shape[2] * kWord);
 }
 
 void Planner::add_step(std::unique_ptr<Step> step, std::string kernel, const View& output,
                        const std::vector<View>& inputs) {
-  append(std::move(step), std::move(kernel), output, inputs, only_converts(node().op));
+  plan_.add_step(std::move(step), describe(std::move(kernel), output, only_converts(node().op)),
+                 buffers_of(output, inputs));
+}
+
+void Planner::add_row_step(std::unique_ptr<RowStep> step, const std::string& kernel,
+                           const View& output, const std::vector<View>& inputs) {
+  const auto found = chains_.find(current_);
+  if (found == chains_.end()) return add_step(std::move(step), kernel, output, inputs);
+  OpenChain& chain = *found->second;
+  StepInfo info = describe(kernel, output, false);
+  if (!chain.uses.empty()) info.kernel = chain.info.kernel + '>' + kernel;
+  info.layers.insert(info.layers.begin(), chain.info.layers.begin(), chain.info.layers.end());
+  chain.info = std::move(info);
+  std::ranges::copy(buffers_of(output, inputs), std::back_inserter(chain.uses));
+  if (chain.step->add(std::move(step)))
+    plan_.add_step(std::move(chain.step), chain.info, chain.uses);
 }
 
 void Planner::add_helper(std::unique_ptr<Step> step, std::string kernel, const View& output,
                          const std::vector<View>& inputs) {
-  append(std::move(step), std::move(kernel), output, inputs, true);
+  plan_.add_step(std::move(step), describe(std::move(kernel), output, true),
+                 buffers_of(output, inputs));
 }
 
 void Planner::copy(const View& from, const View& to) {
@@ -129,19 +161,14 @@ View Planner::constant(const Tensor& tensor, View view) {
   return view;
 }
 
-void Planner::append(std::unique_ptr<Step> step, std::string kernel, const View& output,
-                     const std::vector<View>& inputs, bool auxiliary) {
-  std::vector<BufferId> uses{output.buffer};
-  for (const View& input : inputs) uses.push_back(input.buffer);
+StepInfo Planner::describe(std::string kernel, const View& output, bool auxiliary) const {
   const bool floats = node().inputs.empty() || is_float(input_node(0).type.dtype());
-  plan_.add_step(std::move(step),
-                 {.backend = "cpu",
-                  .kernel = std::move(kernel),
-                  .layout = to_string(output),
-                  .layers = node().layers,
-                  .auxiliary = auxiliary,
-                  .arithmetic = floats ? Arithmetic::kFloat : Arithmetic::kByte},
-                 uses);
+  return {.backend = "cpu",
+          .kernel = std::move(kernel),
+          .layout = to_string(output),
+          .layers = node().layers,
+          .auxiliary = auxiliary,
+          .arithmetic = floats ? Arithmetic::kFloat : Arithmetic::kByte};
 }
 
 }  // namespace ferrule::cpu

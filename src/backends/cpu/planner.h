@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/steps/depth_first_step.h"
 #include "backends/cpu/storage.h"
 #include "backends/cpu/view.h"
 #include "runtime/backend.h"
@@ -49,6 +50,9 @@ class Planner {
     return compilation_.choices.choose(graph_, {id, knob}, count, preferred);
   }
 
+  /// Comes before any link of `chain` is planned.
+  void run_depth_first(DepthFirstChain chain);
+
   /// Makes `id` the node that the functions below speak of. Its inputs must have results.
   void begin(NodeId id) { current_ = id; }
   NodeId id() const { return current_; }
@@ -78,6 +82,9 @@ class Planner {
 
   void add_step(std::unique_ptr<Step> step, std::string kernel, const View& output,
                 const std::vector<View>& inputs);
+  /// Likewise, for a step that may be a link of a chain, which is added with its last.
+  void add_row_step(std::unique_ptr<RowStep> step, const std::string& kernel, const View& output,
+                    const std::vector<View>& inputs);
   /// Likewise, for a step that only prepares the input of the node's own.
   void add_helper(std::unique_ptr<Step> step, std::string kernel, const View& output,
                   const std::vector<View>& inputs);
@@ -95,11 +102,18 @@ class Planner {
     View view;
   };
 
+  /// A chain whose links are being planned.
+  struct OpenChain {
+    std::unique_ptr<DepthFirstStep> step;
+    NodeId last;
+    StepInfo info;
+    std::vector<BufferId> uses;
+  };
+
   View view(NodeId id);
   View constant(const Tensor& tensor, View view);
   View copied(const View& from, const Layout& layout);
-  void append(std::unique_ptr<Step> step, std::string kernel, const View& output,
-              const std::vector<View>& inputs, bool auxiliary);
+  StepInfo describe(std::string kernel, const View& output, bool auxiliary) const;
 
   const Graph& graph_;
   const Kernels& kernels_;
@@ -110,6 +124,7 @@ class Planner {
   std::map<NodeId, View> views_;
   std::multimap<std::pair<BufferId, int64_t>, Copy> copies_;  ///< By where the original starts.
   std::map<BufferId, std::byte*> constants_;
+  std::map<NodeId, std::shared_ptr<OpenChain>> chains_;  ///< By each of their links.
 };
 
 }  // namespace ferrule::cpu

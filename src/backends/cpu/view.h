@@ -49,6 +49,7 @@ struct View {
   Shape shape;
   Shape strides;
   Blocking blocking;
+  int band = -1;  ///< Which of a workspace's `band_shifts` applies, if any.
 
   /// A whole buffer, of `span()` bytes.
   static View of(BufferId buffer, const Shape& shape, int64_t element_size, const Layout& layout);
@@ -56,7 +57,9 @@ struct View {
     return of(buffer, type.shape, size_of(type.dtype()), Layout::dense(type.rank()));
   }
 
-  std::byte* data(const Workspace& workspace) const { return workspace.buffers[buffer] + offset; }
+  std::byte* data(const Workspace& workspace) const {
+    return workspace.buffers[buffer] + (band < 0 ? offset : offset + workspace.band_shifts[band]);
+  }
   /// The bytes from its first element to the end of its last, if no stride is negative.
   int64_t span() const;
   Layout layout() const;

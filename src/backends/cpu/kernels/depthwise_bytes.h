@@ -21,79 +21,88 @@ HWY_INLINE Bytes taps_of(Bytes pixels) {
   return hn::TableLookupBytes(pixels, hn::LoadDup128(kBytes, kOrder));
 }
 
-/// The loads that a vector of outputs needs for a group of taps.
-template <int kStride>
+/// The sums of a strip of outputs, one vector wide. They wait in memory, so that no row has to wait
+/// for the long chain that finishes the one before.
+inline constexpr int64_t kStripRows = 28;
+using StripSums = I32[kStripRows][4];
+
 struct Strip {
-  static constexpr int kLoads = 2 * kStride;
-  static constexpr int64_t offset(int i) { return i % 2 * 2 * kWord + i / 2 * kVectorBytes; }
-
-  HWY_INLINE Strip(const WindowArgs& args, int64_t x, int64_t tap)
-      : column(column_of(args, x, tap)) {
-    FERRULE_UNROLL
-    for (int i = 0; i < kLoads; ++i) inside[i] = load(kI32, args.inside + column + offset(i));
-  }
-
-  /// Unless `kAtEdge`, all the taps are inside the row.
-  template <bool kAtEdge>
-  HWY_INLINE void add(I32 (&sums)[4], const std::byte* row, I32 weights, I32 padding) const {
-    FERRULE_UNROLL
-    for (int i = 0; i < kLoads; ++i) {
-      I32 words = load(kI32, row + column + offset(i));
-      if constexpr (kAtEdge) words = hn::IfThenElse(hn::MaskFromVec(inside[i]), words, padding);
-      const Bytes pixels = hn::BitCast(kBytes, words);
-      if constexpr (kStride == 1) {
-        sums[2 * i] = dot(sums[2 * i], taps_of<0>(pixels), weights);
-        sums[2 * i + 1] = dot(sums[2 * i + 1], taps_of<1>(pixels), weights);
-      } else {
-        sums[i] = dot(sums[i], taps_of<0>(pixels), weights);
-      }
-    }
-  }
-
-  int64_t column;
-  I32 inside[kLoads];
+  const std::byte* plane;
+  int64_t top;  ///< Of its input.
+  int64_t x;
+  int64_t rows;
 };
 
-HWY_INLINE I32 weights_of(const TapGroup& group) {
-  return hn::BitCast(kI32, hn::LoadDup128(hn::ScalableTag<int8_t>(), group.weights));
+/// Adds `kGroups` of one column, which start from `*initial` unless that is null. Unless `kAtEdge`,
+/// all their taps are inside the row.
+template <int kStride, bool kAtEdge, int kGroups>
+HWY_INLINE void add_groups(const WindowArgs& args, const Strip& strip, const TapGroup* groups,
+                           const I32* initial, StripSums& sums) {
+  constexpr int kLoads = 2 * kStride;
+  constexpr int kOutputs = 4 / kLoads;
+  const int64_t column = column_of(args, strip.x, groups->column);
+  const I32 padding = load(kI32, args.padding_row);
+  I32 weights[kGroups];
+  int64_t tops[kGroups];
+  FERRULE_UNROLL
+  for (int g = 0; g < kGroups; ++g) {
+    weights[g] = hn::BitCast(kI32, hn::LoadDup128(hn::ScalableTag<int8_t>(), groups[g].weights));
+    tops[g] = strip.top + groups[g].row * args.y.dilation;
+  }
+  for (int64_t y = 0; y < strip.rows; ++y) {
+    const std::byte* rows[kGroups];
+    FERRULE_UNROLL
+    for (int g = 0; g < kGroups; ++g)
+      rows[g] = row_of(args, strip.plane, tops[g] + y * args.y.stride);
+    FERRULE_UNROLL
+    for (int64_t i = 0; i < kLoads; ++i) {
+      const int64_t at = column + i % 2 * 2 * kWord + i / 2 * kVectorBytes;
+      const auto inside = hn::MaskFromVec(load(kI32, args.inside + at));
+      I32 totals[kOutputs];
+      FERRULE_UNROLL
+      for (int j = 0; j < kOutputs; ++j)
+        totals[j] = initial != nullptr ? *initial : sums[y][i * kOutputs + j];
+      FERRULE_UNROLL
+      for (int g = 0; g < kGroups; ++g) {
+        const I32 words = load(kI32, rows[g] + at);
+        const Bytes pixels =
+            hn::BitCast(kBytes, kAtEdge ? hn::IfThenElse(inside, words, padding) : words);
+        totals[0] = dot(totals[0], taps_of<0>(pixels), weights[g]);
+        if constexpr (kOutputs == 2) totals[1] = dot(totals[1], taps_of<1>(pixels), weights[g]);
+      }
+      FERRULE_UNROLL
+      for (int j = 0; j < kOutputs; ++j) sums[y][i * kOutputs + j] = totals[j];
+    }
+  }
 }
 
-/// One vector of columns of one plane, from top to bottom.
 template <int kStride, bool kAtEdge>
-HWY_INLINE void depthwise_strip(const WindowArgs& args, int64_t plane, int64_t x) {
+HWY_INLINE void sum_strip(const WindowArgs& args, int64_t plane, const Strip& strip,
+                          StripSums& sums) {
   const I32 initial = hn::LoadDup128(kI32, args.finish.initial + 4 * plane);
+  const TapGroup* group = args.groups + args.group_bounds[plane];
+  const TapGroup* const end = args.groups + args.group_bounds[plane + 1];
+  if (args.y.size >= 3) {
+    add_groups<kStride, kAtEdge, 3>(args, strip, group, &initial, sums);
+    group += 3;
+  } else {
+    add_groups<kStride, true, 1>(args, strip, group++, &initial, sums);
+  }
+  for (; group != end; ++group) add_groups<kStride, kAtEdge, 1>(args, strip, group, nullptr, sums);
+}
+
+/// `pixel` is the strip's first.
+template <int kStride>
+HWY_INLINE void finish_strip(const WindowArgs& args, int64_t plane, int64_t pixel, int64_t rows,
+                             const StripSums& sums) {
   const F32 scale = hn::LoadDup128(kF32, args.finish.scale + 4 * plane);
   const F32 bias = hn::LoadDup128(kF32, args.finish.bias + 4 * plane);
-  const I32 padding = load(kI32, args.padding_row);
-  const TapGroup* const begin = args.groups + args.group_bounds[plane];
-  const TapGroup* const end = args.groups + args.group_bounds[plane + 1];
-  const std::byte* const input = args.input.data + plane * args.input.stride;
   std::byte* const output = args.output.data + plane * args.output.stride;
-  const int64_t pixels = args.height * args.width;
-  const Strip<kStride> leftmost(args, x, 0);
-  // The groups of a window of three rows start with the left ones, in order.
-  const bool three = args.y.size == 3;
-
-  int64_t top = args.y.first;
-  for (int64_t pixel = x; pixel < pixels; pixel += args.width, top += args.y.stride) {
-    I32 sums[4] = {initial, initial, initial, initial};
-    const TapGroup* group = begin;
-    if (three) {
-      FERRULE_UNROLL
-      for (int row = 0; row < 3; ++row, ++group) {
-        leftmost.template add<kAtEdge>(sums, row_of(args, input, top + row * args.y.dilation),
-                                       weights_of(*group), padding);
-      }
-    }
-    for (; group != end; ++group) {
-      Strip<kStride>(args, x, group->column)
-          .template add<kAtEdge>(sums, row_of(args, input, top + group->row * args.y.dilation),
-                                 weights_of(*group), padding);
-    }
-    const auto at = [&](int j) HWY_ATTR { return requantize(sums[j], scale, bias); };
+  for (int64_t y = 0; y < rows; ++y, pixel += args.width) {
+    const auto at = [&](int j) HWY_ATTR { return requantize(sums[y][j], scale, bias); };
     const I32 words = hn::BitCast(kI32, finish_bytes(at(0), at(1), at(2), at(3), args.finish));
     store(kStride == 2 && kLanes > 4 ? unzip<2>(words) : words, kI32, output + pixel * kWord,
-          pixels - pixel);
+          args.height * args.width - pixel);
   }
 }
 
@@ -101,15 +110,21 @@ template <int kStride>
 HWY_NOINLINE void depthwise_planes(const WindowArgs args) {
   const int64_t reach = (kLanes - 1) * kStride + (args.x.size - 1) * args.x.dilation;
   for (int64_t plane = 0; plane < args.planes; ++plane) {
-    for_each_strip(
-        args.width, [&](int64_t x) HWY_ATTR __attribute__((always_inline)) {
-          const int64_t left = args.x.first + x * kStride;
-          if (left >= 0 && left + reach < args.x.extent) {
-            depthwise_strip<kStride, false>(args, plane, x);
-          } else {
-            depthwise_strip<kStride, true>(args, plane, x);
-          }
-        });
+    for (int64_t y = 0; y < args.height; y += kStripRows) {
+      for (int64_t next = 0; next < args.width; next += kLanes) {
+        const Strip strip{args.input.data + plane * args.input.stride,
+                          args.y.first + y * args.y.stride, strip_start(next, args.width),
+                          least(kStripRows, args.height - y)};
+        const int64_t left = args.x.first + strip.x * kStride;
+        StripSums sums;
+        if (left >= 0 && left + reach < args.x.extent) {
+          sum_strip<kStride, false>(args, plane, strip, sums);
+        } else {
+          sum_strip<kStride, true>(args, plane, strip, sums);
+        }
+        finish_strip<kStride>(args, plane, y * args.width + strip.x, strip.rows, sums);
+      }
+    }
   }
 }
 

@@ -8,8 +8,19 @@ namespace ferrule::cpu::FERRULE_ISA {
 // From sums to outputs, as Finish specifies.
 
 /// The bias comes last because a large one would otherwise cost every partial sum its low digits.
-HWY_INLINE F32 finish_floats(F32 sums, F32 bias, const Finish& finish) {
-  return clamp(sums + bias, splat(finish.low), splat(finish.high));
+/// `bias(i)` is that of sum i.
+template <int kCount, class Bias>
+HWY_INLINE void finish_floats(F32 (&sums)[kCount], Bias bias, const Finish& finish) {
+  FERRULE_UNROLL
+  for (int i = 0; i < kCount; ++i) sums[i] = sums[i] + bias(i);
+  if (finish.raises) {
+    FERRULE_UNROLL
+    for (F32& sum : sums) sum = at_least(sum, splat(finish.low));
+  }
+  if (finish.lowers) {
+    FERRULE_UNROLL
+    for (F32& sum : sums) sum = at_most(sum, splat(finish.high));
+  }
 }
 
 HWY_INLINE I32 requantize(I32 sums, F32 scale, F32 bias) {
@@ -22,6 +33,27 @@ HWY_INLINE Bytes finish_bytes(I32 a, I32 b, I32 c, I32 d, const Finish& finish) 
                             HWY_ATTR { return hn::BitCast(kBytes, hn::Set(kI32, word)); };
   return hn::Clamp(narrow(a, b, c, d, hn::Set(kI32, finish.zeros)), repeated(finish.lows),
                    repeated(finish.highs));
+}
+
+/// Stores `words`, [row][vector]: at most so many `rows`, and `lanes` of the last vector of each.
+/// With each row, `lanes` falls by `fewer`.
+template <int kRows, int kVectors>
+HWY_INLINE void store_tile(const I32* words, Rows to, int64_t rows, int64_t lanes,
+                           int64_t fewer = 0) {
+  if (HWY_LIKELY(rows >= kRows && lanes - (kRows - 1) * fewer >= kLanes)) {
+    FERRULE_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i)
+      store(words[i], kI32, to.data + i / kVectors * to.stride + i % kVectors * kVectorBytes);
+    return;
+  }
+  FERRULE_UNROLL
+  for (int row = 0; row < kRows; ++row, to.data += to.stride, lanes -= fewer) {
+    if (row >= rows) break;
+    FERRULE_UNROLL
+    for (int v = 0; v < kVectors; ++v)
+      store(words[row * kVectors + v], kI32, to.data + v * kVectorBytes,
+            v + 1 < kVectors ? kLanes : lanes);
+  }
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -14,8 +14,17 @@ struct FloatMath : FloatProducts {
   static constexpr int64_t kTile = kVectors * kLanes;
 
   static HWY_INLINE Sum start(const Finish& /*finish*/, int64_t /*channel*/) { return zero(); }
-  static HWY_INLINE I32 output(const Sum* sums, const Finish& finish, int64_t channel) {
-    return hn::BitCast(kI32, finish_floats(sums[0], splat(finish.bias[channel]), finish));
+  /// Gives the words of the tile, [plane][vector].
+  template <int kVectors, int kOutputs>
+  static HWY_INLINE void output(const Sum (&sums)[kVectors][kOutputs], const Finish& finish,
+                                int64_t channel, I32* words) {
+    F32 all[kOutputs * kVectors];
+    FERRULE_UNROLL
+    for (int i = 0; i < kOutputs * kVectors; ++i) all[i] = sums[i % kVectors][i / kVectors];
+    finish_floats(
+        all, [&](int i) HWY_ATTR { return splat(finish.bias[channel + i / kVectors]); }, finish);
+    FERRULE_UNROLL
+    for (int i = 0; i < kOutputs * kVectors; ++i) words[i] = hn::BitCast(kI32, all[i]);
   }
 };
 
@@ -28,11 +37,19 @@ struct ByteMath : ByteProducts {
   static HWY_INLINE Sum start(const Finish& finish, int64_t channel) {
     return hn::Set(kI32, finish.initial[channel]);
   }
-  static HWY_INLINE I32 output(const Sum* sums, const Finish& finish, int64_t channel) {
-    const auto at = [&](int i) HWY_ATTR {
-      return requantize(sums[i], splat(finish.scale[channel + i]), splat(finish.bias[channel + i]));
-    };
-    return hn::BitCast(kI32, transpose_bytes(finish_bytes(at(0), at(1), at(2), at(3), finish)));
+  template <int kVectors, int kOutputs>
+  static HWY_INLINE void output(const Sum (&sums)[kVectors][kOutputs], const Finish& finish,
+                                int64_t channel, I32* words) {
+    FERRULE_UNROLL
+    for (int i = 0; i < kOutputs / kChannels * kVectors; ++i) {
+      const auto at = [&](int c) HWY_ATTR {
+        const int o = i / kVectors * kChannels + c;
+        return requantize(sums[i % kVectors][o], splat(finish.scale[channel + o]),
+                          splat(finish.bias[channel + o]));
+      };
+      words[i] =
+          hn::BitCast(kI32, transpose_bytes(finish_bytes(at(0), at(1), at(2), at(3), finish)));
+    }
   }
 };
 
@@ -40,8 +57,11 @@ struct ByteMath : ByteProducts {
 struct SumMath : ByteMath {
   static constexpr int kChannels = 1;
 
-  static HWY_INLINE I32 output(const Sum* sums, const Finish& /*finish*/, int64_t /*channel*/) {
-    return sums[0];
+  template <int kVectors, int kOutputs>
+  static HWY_INLINE void output(const Sum (&sums)[kVectors][kOutputs], const Finish& /*finish*/,
+                                int64_t /*channel*/, I32* words) {
+    FERRULE_UNROLL
+    for (int i = 0; i < kOutputs * kVectors; ++i) words[i] = sums[i % kVectors][i / kVectors];
   }
 };
 
@@ -122,26 +142,14 @@ HWY_INLINE void gemm_tile(const GemmArgs& args, int64_t first_plane, PixelCursor
     if (args.corrections != nullptr) add_corrections(sums, inputs, args, first_channel);
   }
 
-  // Read only now: constants held across the loops above would crowd sums out of the registers.
-  const Finish& finish = args.finish;
+  constexpr int kPlanes = kOutputs / Math::kChannels;
+  I32 words[kPlanes * kVectors];
+  Math::output(sums, args.finish, first_channel, words);
   const Rows output = args.output;
-  const int64_t planes = args.planes - first_plane;
   const int64_t last_lanes = args.pixels - cursor.done + kLanes;
-  std::byte* line = output.data + first_plane * output.stride + first * kWord;
-  FERRULE_UNROLL
-  for (int plane = 0; plane < kOutputs / Math::kChannels; ++plane, line += output.stride) {
-    if (plane > 0 && plane >= planes) break;
-    const int channel = plane * Math::kChannels;
-    I32 words[kVectors];
-    FERRULE_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      words[v] = Math::output(&sums[v][channel], finish, first_channel + channel);
-    }
-    FERRULE_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      store(words[v], kI32, line + v * kVectorBytes, v + 1 < kVectors ? kLanes : last_lanes);
-    }
-  }
+  store_tile<kPlanes, kVectors>(
+      words, {output.data + first_plane * output.stride + first * kWord, output.stride},
+      args.planes - first_plane, last_lanes);
 }
 
 /// The panels that start at the planes from `plane` up to `end`.

@@ -45,12 +45,12 @@ inline void gemv_f32(const GemmArgs& args) {
       FERRULE_UNROLL
       for (int64_t v = 0; v < 4; ++v) sums[v] = sums[v] + parts[v];
     }
+    finish_floats(
+        sums, [&](int v) HWY_ATTR { return load(kF32, args.finish.bias + v * kLanes); },
+        args.finish);
     float results[kGemvPanel];
     FERRULE_UNROLL
-    for (int64_t v = 0; v < 4; ++v) {
-      const F32 bias = load(kF32, args.finish.bias + v * kLanes);
-      store(finish_floats(sums[v], bias, args.finish), kF32, results + v * kLanes);
-    }
+    for (int64_t v = 0; v < 4; ++v) store(sums[v], kF32, results + v * kLanes);
     scatter(results, args, pixel);
   }
 }

@@ -161,17 +161,28 @@ HWY_INLINE void for_each_block(int64_t count, int64_t block, Body body) {
   for (int64_t i = 0; i < count; i += block) body(least(i, count - block));
 }
 
-/// Unlike hn::Clamp, this keeps a NaN on every target.
-HWY_INLINE F32 clamp(F32 x, F32 low, F32 high) {
+/// Unlike hn::Max and hn::Min, these keep a NaN on every target.
+HWY_INLINE F32 at_least(F32 x, F32 low) {
 #if FERRULE_NEON
-  return F32(vminq_f32(high.raw, vmaxq_f32(low.raw, x.raw)));
+  return F32(vmaxq_f32(low.raw, x.raw));
 #elif FERRULE_AVX2 || FERRULE_AVX512
-  return hn::Min(high, hn::Max(low, x));
+  return hn::Max(low, x);
 #else
-  const F32 raised = hn::IfThenElse(x < low, low, x);
-  return hn::IfThenElse(raised > high, high, raised);
+  return hn::IfThenElse(x < low, low, x);
 #endif
 }
+
+HWY_INLINE F32 at_most(F32 x, F32 high) {
+#if FERRULE_NEON
+  return F32(vminq_f32(high.raw, x.raw));
+#elif FERRULE_AVX2 || FERRULE_AVX512
+  return hn::Min(high, x);
+#else
+  return hn::IfThenElse(x > high, high, x);
+#endif
+}
+
+HWY_INLINE F32 clamp(F32 x, F32 low, F32 high) { return at_most(at_least(x, low), high); }
 
 /// In every lane. Highway's emulation starts from the lowest finite number, and so misses -inf.
 HWY_INLINE F32 largest_lane(F32 x) {

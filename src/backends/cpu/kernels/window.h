@@ -20,8 +20,10 @@ struct WeightedSum {
   HWY_INLINE F32 add(F32 sum, F32 x, int64_t tap) const {
     return hn::MulAdd(x, splat(weights[tap]), sum);
   }
-  HWY_INLINE F32 end(F32 sum, const Finish& finish) const {
-    return finish_floats(sum, splat(*bias), finish);
+  template <int kRows>
+  HWY_INLINE void end(F32 (&sums)[kRows], const Finish& finish) const {
+    finish_floats(
+        sums, [all = splat(*bias)](int /*row*/) HWY_ATTR { return all; }, finish);
   }
 };
 
@@ -39,7 +41,7 @@ struct Maximum {
     return hn::BitCast(kTag, hn::IfVecThenElse(inside, words, hn::BitCast(kI32, start())));
   }
   HWY_INLINE V add(V largest, V x, int64_t /*tap*/) const { return hn::Max(x, largest); }
-  HWY_INLINE V end(V largest, const Finish& /*finish*/) const { return largest; }
+  HWY_INLINE void end(V* /*largest*/, const Finish& /*finish*/) const {}
 };
 
 /// Row `y` of a plane, or else the padding.
@@ -81,11 +83,11 @@ HWY_INLINE I32 unzip(I32 words) {
   return hn::TableLookupLanes(words, hn::SetTableIndices(kI32, order));
 }
 
-/// Calls `body(x)` for the vectors of a row. A row of less than one still gets a whole vector,
-/// which runs on into the next rows: they must be written afterwards.
-template <class Body>
-HWY_INLINE void for_each_strip(int64_t width, Body body) {
-  for_each_block(most(width, kLanes), kLanes, body);
+/// Where the vector of a row that would start at `x` does: the last overlaps the one before. A row
+/// of less than one still gets a whole vector, which runs on into the next rows, so those come
+/// later.
+HWY_INLINE int64_t strip_start(int64_t x, int64_t width) {
+  return least(x, most(width - kLanes, 0));
 }
 
 /// `kRows` rows of output at once, of those from `top` on. Where the window's height and stride are
@@ -96,6 +98,8 @@ HWY_INLINE void slide_rows(const WindowArgs& args, int64_t plane, int64_t top) {
   constexpr int kInputs = kTapRows == 0 ? kRows : (kRows - 1) * kStrideY + kTapRows;
   const Combine combine(args, plane);
   const std::byte* const input = args.input.data + plane * args.input.stride;
+  std::byte* const output =
+      args.output.data + plane * args.output.stride + top * args.width * kWord;
   const int64_t first = args.y.first + top * args.y.stride;
   const std::byte* rows[kInputs];
   if constexpr (kTapRows != 0) {
@@ -103,49 +107,49 @@ HWY_INLINE void slide_rows(const WindowArgs& args, int64_t plane, int64_t top) {
     for (int y = 0; y < kInputs; ++y) rows[y] = row_of(args, input, first + y);
   }
 
-  for_each_strip(
-      args.width, [&](int64_t x) HWY_ATTR __attribute__((always_inline)) {
-        typename hn::Vec<decltype(Combine::kTag)> totals[kRows];
-        FERRULE_UNROLL
-        for (auto& total : totals) total = Combine::start();
+  for (int64_t next = 0; next < args.width; next += kLanes) {
+    const int64_t x = strip_start(next, args.width);
+    typename hn::Vec<decltype(Combine::kTag)> totals[kRows];
+    FERRULE_UNROLL
+    for (auto& total : totals) total = Combine::start();
 
-        for (int64_t tap_row = 0; tap_row < (kTapRows == 0 ? args.y.size : 1); ++tap_row) {
+    for (int64_t tap_row = 0; tap_row < (kTapRows == 0 ? args.y.size : 1); ++tap_row) {
+      if constexpr (kTapRows == 0) {
+        FERRULE_UNROLL
+        for (int y = 0; y < kRows; ++y)
+          rows[y] = row_of(args, input, first + y * args.y.stride + tap_row * args.y.dilation);
+      }
+      int64_t column = 0;
+      do {
+        const I32 inside = sample<kStrideX>(args, args.inside, x, column);
+        FERRULE_UNROLL
+        for (int y = 0; y < kInputs; ++y) {
+          const auto pixels = Combine::padded(sample<kStrideX>(args, rows[y], x, column), inside);
           if constexpr (kTapRows == 0) {
+            totals[y] = combine.add(totals[y], pixels, tap_row * args.x.size + column);
+          } else {
             FERRULE_UNROLL
-            for (int y = 0; y < kRows; ++y)
-              rows[y] = row_of(args, input, first + y * args.y.stride + tap_row * args.y.dilation);
-          }
-          int64_t column = 0;
-          do {
-            const I32 inside = sample<kStrideX>(args, args.inside, x, column);
-            FERRULE_UNROLL
-            for (int y = 0; y < kInputs; ++y) {
-              const auto pixels =
-                  Combine::padded(sample<kStrideX>(args, rows[y], x, column), inside);
-              if constexpr (kTapRows == 0) {
-                totals[y] = combine.add(totals[y], pixels, tap_row * args.x.size + column);
-              } else {
-                FERRULE_UNROLL
-                for (int tap = y % kStrideY; tap < kTapRows; tap += kStrideY) {
-                  const int row = (y - tap) / kStrideY;
-                  if (row < 0 || row >= kRows) continue;
-                  totals[row] = combine.add(totals[row], pixels, tap * args.x.size + column);
-                }
-              }
+            for (int tap = y % kStrideY; tap < kTapRows; tap += kStrideY) {
+              const int row = (y - tap) / kStrideY;
+              if (row < 0 || row >= kRows) continue;
+              totals[row] = combine.add(totals[row], pixels, tap * args.x.size + column);
             }
-          } while (++column < args.x.size);
+          }
         }
+      } while (++column < args.x.size);
+    }
 
-        std::byte* const output = args.output.data + plane * args.output.stride;
-        const int64_t end = args.height * args.width;
-        int64_t pixel = top * args.width + x;
-        FERRULE_UNROLL
-        for (int row = 0; row < kRows; ++row, pixel += args.width) {
-          if (row > 0 && pixel >= end) break;
-          const I32 words = hn::BitCast(kI32, combine.end(totals[row], args.finish));
-          store(kStrideX == 2 ? unzip<1>(words) : words, kI32, output + pixel * kWord, end - pixel);
-        }
-      });
+    combine.end(totals, args.finish);
+    I32 words[kRows];
+    FERRULE_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      words[row] = hn::BitCast(kI32, totals[row]);
+      if constexpr (kStrideX == 2) words[row] = unzip<1>(words[row]);
+    }
+    const int64_t rows_left = args.height - top;
+    store_tile<kRows, 1>(words, {output + x * kWord, args.width * kWord}, rows_left,
+                         rows_left * args.width - x, args.width);
+  }
 }
 
 template <class Combine, int kRows, int kTapRows, int kStrideY, int kStrideX>

@@ -230,8 +230,8 @@ HWY_NOINLINE void transform_row_sums(Rows sums, int64_t tiles, std::byte* to) {
 HWY_INLINE void emit_pixels(F32 (&sums)[kBlockWords], const WinogradOutputArgs& args,
                             int64_t channel, std::byte* to) {
   const F32 bias = load(kF32, args.finish.bias + channel);
-  FERRULE_UNROLL
-  for (F32& sum : sums) sum = finish_floats(sum, bias, args.finish);
+  finish_floats(
+      sums, [&](int /*pixel*/) HWY_ATTR { return bias; }, args.finish);
   transpose_words(kF32, sums);
   FERRULE_UNROLL
   for (int c = 0; c < kBlockWords; ++c) {

@@ -15,7 +15,7 @@ const GemmKernel& kernel_for(const Planner& planner, const FusedConv& op) {
 }
 
 /// Any convolution from floats to floats or from bytes to bytes, as a GEMM.
-class ConvStep final : public Step {
+class ConvStep final : public RowStep {
  public:
   ConvStep(Planner& planner, const FusedConv& op)
       : gemm_(kernel_for(planner, op)),
@@ -37,7 +37,24 @@ class ConvStep final : public Step {
   int64_t scratch_bytes() const override { return input_.scratch_bytes(); }
 
   void run(int64_t task, const Workspace& workspace) const override {
-    auto [tile, first_panel, end_panel] = tiling_[task];
+    const auto [tile, first_panel, end_panel] = tiling_[task];
+    multiply(tile, first_panel, end_panel, workspace);
+  }
+
+  void run_rows(int64_t image, Range rows, const Workspace& workspace) const override {
+    const int64_t width = epilogue_.output().shape[2];
+    const Split runs = tiling_.runs_of(rows.count * width);
+    for (int64_t run = 0; run < runs.pieces(); ++run) {
+      multiply({.image = image,
+                .pixel = rows.start * width + runs.begin(run),
+                .pixels = runs.length(run)},
+               0, weights_->panels.size(), workspace);
+    }
+  }
+
+ private:
+  void multiply(Tile tile, int64_t first_panel, int64_t end_panel,
+                const Workspace& workspace) const {
     GemmArgs args = input_.prepare(tile, padding_, workspace);
     const int64_t* const offsets = args.offsets;
     args.pixels = tile.pixels;
@@ -57,7 +74,6 @@ class ConvStep final : public Step {
     }
   }
 
- private:
   int64_t channels_per_plane() const { return epilogue_.output().blocking.size; }
 
   GemmKernel gemm_;
@@ -74,7 +90,7 @@ void plan_conv(Planner& planner, const FusedConv& op) {
   if (plan_winograd(planner, op)) return;
   auto step = std::make_unique<ConvStep>(planner, op);
   const ConvStep& conv = *step;
-  conv.epilogue().add_step(planner, std::move(step), "conv", op, {conv.input()});
+  conv.epilogue().add_step(planner, std::move(step), "conv", op, conv.input());
 }
 
 }  // namespace ferrule::cpu

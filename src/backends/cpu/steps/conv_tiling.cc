@@ -29,7 +29,7 @@ const GemmKernel& choose_kernel(const Planner& planner, const Conv& conv, const 
 
 ConvTiling::ConvTiling(const Planner& planner, const GemmKernel& gemm, const ConvInput& input,
                        const GemmWeights& weights, int64_t channels_per_plane)
-    : images_(input.view().shape[0]) {
+    : images_(input.view().shape[0]), tile_(gemm.tile), lanes_(input.lanes()) {
   const int64_t pixels = pixels_of(planner);
   const int64_t panels = std::ssize(weights.panels);
   const int64_t panel_bytes = gemm.panel * kWord / channels_per_plane;
@@ -46,6 +46,7 @@ ConvTiling::ConvTiling(const Planner& planner, const GemmKernel& gemm, const Con
           std::min(static_cast<int64_t>(scale * static_cast<double>(usual)), allowed) / gemm.tile,
           int64_t{1}) *
       gemm.tile;
+  longest_ = std::min(longest, round_up(pixels, gemm.tile));
   const int64_t products =
       images_ * round_up(pixels, input.lanes()) * panels * gemm.panel * weights.panels[0].depth;
   const int64_t workers = useful_threads(products / planner.kernels().lanes, planner.threads());
@@ -53,16 +54,21 @@ ConvTiling::ConvTiling(const Planner& planner, const GemmKernel& gemm, const Con
   // Threads take pixels of their own while there are enough, since each then finds its part of
   // the input in its own cache; otherwise they take output channels.
   const bool by_pixels = pixels >= 3 * gemm.tile * workers || panels < workers;
-  const int64_t runs = round_up(ceil_div(pixels, longest), by_pixels ? workers : 1);
-  // Whole tiles, unless that leaves one vector alone or the threads unequal.
-  const bool whole_tiles = pixels >= 8 * gemm.tile * workers;
-  runs_ = Split(pixels, runs, whole_tiles ? gemm.tile : input.lanes());
+  runs_ = split(pixels, by_pixels ? workers : 1);
   panels_ = Split(panels, by_pixels ? 1 : workers);
   if (gemm.tile > 1 && weights.panels[panels - 1].first_depth == 0 &&
       weights.panels[panels - 1].depth == weights.panels[0].depth) {
     together_ = std::max<int64_t>(kOutputBytes / panel_bytes / runs_.longest(), 1);
   }
 }
+
+Split ConvTiling::split(int64_t pixels, int64_t workers) const {
+  // Whole tiles, unless that leaves one vector alone or the threads unequal.
+  const bool whole_tiles = pixels >= 8 * tile_ * workers;
+  return {pixels, round_up(ceil_div(pixels, longest_), workers), whole_tiles ? tile_ : lanes_};
+}
+
+Split ConvTiling::runs_of(int64_t pixels) const { return split(pixels, 1); }
 
 ConvTiling::Task ConvTiling::operator[](int64_t task) const {
   const int64_t share = task % panels_.pieces();

@@ -26,7 +26,9 @@ class ConvTiling {
   ConvTiling(const Planner& planner, const GemmKernel& gemm, const ConvInput& input,
              const GemmWeights& weights, int64_t channels_per_plane);
 
-  int64_t longest_run() const { return runs_.longest(); }
+  int64_t longest_run() const { return longest_; }
+  /// For a thread that takes these pixels through all the panels.
+  Split runs_of(int64_t pixels) const;
   int64_t most_panels() const { return panels_.longest(); }
   /// How many panels a kernel should take at once, for the epilogue to find them in the cache.
   int64_t panels_together() const { return together_; }
@@ -34,7 +36,12 @@ class ConvTiling {
   Task operator[](int64_t task) const;
 
  private:
+  Split split(int64_t pixels, int64_t workers) const;
+
   int64_t images_;
+  int64_t tile_;
+  int64_t lanes_;
+  int64_t longest_ = 0;
   Split runs_;
   Split panels_;
   int64_t together_ = 1;

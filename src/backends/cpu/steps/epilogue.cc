@@ -34,7 +34,10 @@ std::optional<Unary> leading_clamp(const FusedConv& op) {
 Finish bounds_of(const Element& result, const std::optional<Unary>& clamp) {
   if (result.dtype != kByteType) {
     const Unary bounds = clamp.value_or(Unary::clamp(-Unary::kInfinity));
-    return {.low = bounds.alpha, .high = bounds.beta};
+    return {.low = bounds.alpha,
+            .high = bounds.beta,
+            .raises = bounds.alpha != -Unary::kInfinity,
+            .lowers = bounds.beta != Unary::kInfinity};
   }
   const Unary bounds = clamp.value_or(Unary::clamp(ByteLimits::min(), ByteLimits::max()));
   const auto repeated = [](float bound) {
@@ -83,17 +86,25 @@ Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_
   }
 }
 
-void Epilogue::add_step(Planner& planner, std::unique_ptr<Step> step, std::string_view algorithm,
-                        const FusedConv& op, std::vector<View> inputs) const {
+std::string Epilogue::name(const Planner& planner, std::string_view algorithm,
+                           const FusedConv& op) const {
   const Window& window = op.conv.window;
   const DType dtype = planner.input_node(0).type.dtype();
   const std::string type = fmt::format("{}{}", is_float(dtype) ? 'f' : 'i', 8 * size_of(dtype));
-  std::string name =
-      fmt::format("{}{}x{}{}_{}{}{}{}", algorithm, window.y.size, window.x.size,
-                  window.x.stride > 1 ? fmt::format("s{}", window.x.stride) : "", type,
-                  clamp_ ? "+clamp" : "", program_.empty() ? "" : "+", program_.name());
+  return fmt::format("{}{}x{}{}_{}{}{}{}", algorithm, window.y.size, window.x.size,
+                     window.x.stride > 1 ? fmt::format("s{}", window.x.stride) : "", type,
+                     clamp_ ? "+clamp" : "", program_.empty() ? "" : "+", program_.name());
+}
+
+std::vector<View> Epilogue::with_operands(std::vector<View> inputs) const {
   inputs.insert(inputs.end(), operands_.begin(), operands_.end());
-  planner.add_step(std::move(step), std::move(name), output_, inputs);
+  return inputs;
+}
+
+void Epilogue::add_step(Planner& planner, std::unique_ptr<RowStep> step, std::string_view algorithm,
+                        const FusedConv& op, const View& input) const {
+  planner.add_row_step(std::move(step), name(planner, algorithm, op), output_,
+                       with_operands({input}));
 }
 
 Finish Epilogue::finish(int64_t first) const {

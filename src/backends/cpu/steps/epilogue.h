@@ -21,10 +21,13 @@ class Epilogue {
 
   const View& output() const { return output_; }
 
-  /// Adds the step that this is part of, named like "conv3x3s2_i8+table+add" for `algorithm`
-  /// "conv".
-  void add_step(Planner& planner, std::unique_ptr<Step> step, std::string_view algorithm,
-                const FusedConv& op, std::vector<View> inputs) const;
+  /// Of the step that this is part of: "conv3x3s2_i8+table+add" for `algorithm` "conv".
+  std::string name(const Planner& planner, std::string_view algorithm, const FusedConv& op) const;
+  /// All that the step reads, given its other `inputs`.
+  std::vector<View> with_operands(std::vector<View> inputs) const;
+  /// Adds a step that has this epilogue and one other `input`.
+  void add_step(Planner& planner, std::unique_ptr<RowStep> step, std::string_view algorithm,
+                const FusedConv& op, const View& input) const;
 
   /// For the output channels from `first` on.
   Finish finish(int64_t first) const;

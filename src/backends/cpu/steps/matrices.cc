@@ -45,7 +45,7 @@ void MatrixProduct::run(int64_t panel, Rows weights, const std::byte* planes, Ro
              .offsets = offsets_.data(),
              .depth = std::ssize(offsets_),
              .weights = weights.data + panel * weights.stride,
-             .finish = {.bias = zeros_.data(), .low = -Unary::kInfinity, .high = Unary::kInfinity},
+             .finish = {.bias = zeros_.data()},
              .output = {output.data + row * output.stride, output.stride},
              .planes = std::min(gemm_.panel, rows_ - row),
              .pixels = pixels});

@@ -18,10 +18,14 @@ namespace ferrule::cpu {
 void plan_conv(Planner& planner, const FusedConv& op);
 /// Declines where Winograd's algorithm does not apply, or does not pay.
 bool plan_winograd(Planner& planner, const FusedConv& op);
+/// Whether a FusedConv gives sums that are wider than its input.
+bool is_wide(const Graph& graph, const Node& node);
 void plan_wide_conv(Planner& planner, const FusedConv& op);
 /// Whether a FusedConv suits the depthwise kernels.
 bool is_depthwise(const Graph& graph, const Node& node);
 void plan_depthwise(Planner& planner, const FusedConv& op);
+/// The rows that depthwise convolution and pooling do best in multiples of.
+int64_t window_unit(int64_t height);
 void plan_max_pool(Planner& planner, const Pool& op);
 void plan_matmul(Planner& planner);
 void plan_attention(Planner& planner, const Attention& op);

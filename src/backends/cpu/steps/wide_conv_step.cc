@@ -164,10 +164,15 @@ class WideConvStep final : public Step {
 
 }  // namespace
 
+bool is_wide(const Graph& graph, const Node& node) {
+  return node.op.as<FusedConv>()->conv_result.dtype != graph[node.inputs[0]].type.dtype();
+}
+
 void plan_wide_conv(Planner& planner, const FusedConv& op) {
   auto step = std::make_unique<WideConvStep>(planner, op);
   const WideConvStep& conv = *step;
-  conv.epilogue().add_step(planner, std::move(step), "wide_conv", op, conv.inputs());
+  planner.add_step(std::move(step), conv.epilogue().name(planner, "wide_conv", op),
+                   conv.epilogue().output(), conv.epilogue().with_operands(conv.inputs()));
 }
 
 }  // namespace ferrule::cpu

@@ -41,7 +41,7 @@ class WindowStep : public RowStep {
         useful_threads(planes * height * ceil_div(width_, planner.kernels().lanes) * window.taps(),
                        planner.threads());
     // Threads take rows of their own where there are enough, as they do in the layers around.
-    const int64_t unit = height % kWindowRows == 0 ? kWindowRows : 4;
+    const int64_t unit = window_unit(height);
     const bool by_rows = height % (unit * workers) == 0 || height >= 6 * unit * workers;
     const int64_t bands = ceil_div(height * width_ * kWord, kWindowTileBytes);
     bands_ = Split(height, round_up(bands, by_rows ? workers : 1), unit);
@@ -168,15 +168,17 @@ bool is_depthwise(const Graph& graph, const Node& node) {
 void plan_depthwise(Planner& planner, const FusedConv& op) {
   auto step = std::make_unique<DepthwiseStep>(planner, op);
   const DepthwiseStep& conv = *step;
-  conv.epilogue().add_step(planner, std::move(step), "depthwise", op, {conv.input()});
+  conv.epilogue().add_step(planner, std::move(step), "depthwise", op, conv.input());
 }
+
+int64_t window_unit(int64_t height) { return height % kWindowRows == 0 ? kWindowRows : 4; }
 
 void plan_max_pool(Planner& planner, const Pool& op) {
   auto step = std::make_unique<MaxPoolStep>(planner, op);
   const MaxPoolStep& pool = *step;
-  planner.add_step(std::move(step),
-                   fmt::format("max_pool{}x{}", op.window.y.size, op.window.x.size), pool.output(),
-                   {pool.input()});
+  planner.add_row_step(std::move(step),
+                       fmt::format("max_pool{}x{}", op.window.y.size, op.window.x.size),
+                       pool.output(), {pool.input()});
 }
 
 }  // namespace ferrule::cpu

@@ -9,7 +9,7 @@ namespace ferrule::cpu {
 namespace {
 
 /// A convolution by Winograd's algorithm; see WinogradKernels.
-class WinogradStep final : public Step {
+class WinogradStep final : public RowStep {
  public:
   WinogradStep(Planner& planner, const FusedConv& op, const WinogradLayout& layout)
       : layout_(layout),
@@ -35,11 +35,18 @@ class WinogradStep final : public Step {
     const Range panels = tiling_.panels.take(task);
     const Range columns = tiling_.columns.take(task);
     const Range rows = tiling_.rows.take(task);
-    const Block block{task, rows, columns};
-    transform_input(block, workspace);
-    for (int64_t panel = panels.start; panel < panels.start + panels.count; ++panel) {
-      multiply(panel, rows.count * columns.count, workspace.scratch);
-      finish(block, panel, workspace);
+    convolve({task, rows, columns}, panels, workspace);
+  }
+
+  void run_rows(int64_t image, Range rows, const Workspace& workspace) const override {
+    const int64_t end = ceil_div(rows.start + rows.count, side());
+    for (int64_t top = rows.start / side(); top < end; top += tiling_.rows.longest()) {
+      for (int64_t piece = 0; piece < tiling_.columns.pieces(); ++piece) {
+        convolve({image,
+                  {top, std::min(tiling_.rows.longest(), end - top)},
+                  {tiling_.columns.begin(piece), tiling_.columns.length(piece)}},
+                 {0, layout_.panels}, workspace);
+      }
     }
   }
 
@@ -58,6 +65,14 @@ class WinogradStep final : public Step {
   Operands operands(std::byte* scratch, int64_t point, int64_t tile) const {
     return {scratch + point * scratch_.point_stride + tile * scratch_.tile_stride,
             scratch_.point_stride, scratch_.tile_stride};
+  }
+
+  void convolve(const Block& block, Range panels, const Workspace& workspace) const {
+    transform_input(block, workspace);
+    for (int64_t panel = panels.start; panel < panels.start + panels.count; ++panel) {
+      multiply(panel, block.rows.count * block.columns.count, workspace.scratch);
+      finish(block, panel, workspace);
+    }
   }
 
   void transform_input(const Block& block, const Workspace& workspace) const {
@@ -145,7 +160,7 @@ bool plan_winograd(Planner& planner, const FusedConv& op) {
   if (!layout) return false;
   auto step = std::make_unique<WinogradStep>(planner, op, *layout);
   const WinogradStep& conv = *step;
-  conv.epilogue().add_step(planner, std::move(step), "winograd", op, {conv.input()});
+  conv.epilogue().add_step(planner, std::move(step), "winograd", op, conv.input());
   return true;
 }
 

@@ -99,6 +99,11 @@ std::optional<WinogradLayout> choose_winograd(const Planner& planner, const Conv
   return chosen;
 }
 
+int64_t winograd_unit(const Planner& planner, const WinogradLayout& layout) {
+  constexpr int64_t kFewTiles = 12;
+  return layout.form.side() * ceil_div(kFewTiles, tiles_along(planner, 2, layout.form));
+}
+
 WinogradScratch scratch_of(const WinogradLayout& layout, int64_t tiles) {
   const int64_t panel_bytes = layout.kernels.panel * kWord;
   // The transform writes whole vectors.

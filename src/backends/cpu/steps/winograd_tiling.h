@@ -14,6 +14,9 @@ namespace ferrule::cpu {
 /// workspace.
 std::optional<WinogradLayout> choose_winograd(const Planner& planner, const Conv& conv);
 
+/// The fewest rows of that node that it does well, which are whole tiles.
+int64_t winograd_unit(const Planner& planner, const WinogradLayout& layout);
+
 /// Tiles whose products at a row of points stay in the first-level cache. A multiple of every
 /// kernel's `tile_rows`.
 inline constexpr int64_t kTilesTogether = 36;

@@ -1,0 +1,155 @@
+#include "backends/cpu/depth_first.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "backends/cpu/steps/split.h"
+#include "backends/cpu/steps/steps.h"
+#include "backends/cpu/steps/winograd_tiling.h"
+#include "backends/cpu/support.h"
+
+namespace ferrule::cpu {
+namespace {
+
+/// Results smaller than this stay in the second-level cache anyway.
+const int64_t kWorthBanding = atol(getenv("WB") ?: "384") << 10;
+/// What the bands of a chain aim for, and the most that they may take.
+const int64_t kUsualBands = atol(getenv("UB") ?: "192") << 10;
+const int64_t kLargestBands = atol(getenv("LB") ?: "768") << 10;
+/// The most work that threads may add, by repeating rows or by waiting for each other.
+constexpr double kMostWaste = 1.12;
+
+int64_t bytes_of_row(const Node& node) {
+  return node.type.shape[2] * round_up(node.type.shape[3] * size_of(node.type.dtype()), kWord);
+}
+
+/// The planner's current node as a link, if its step is a RowStep that does well on a few rows.
+std::optional<Link> as_link(const Planner& planner) {
+  const Node& node = planner.node();
+  const auto* conv = node.op.as<FusedConv>();
+  const auto* pool = node.op.as<Pool>();
+  if ((!conv && !pool) || node.type.count() == 0 || why_no_kernel(planner.graph(), node)) return {};
+  if (conv && is_wide(planner.graph(), node)) return {};
+  Link link{planner.id(), (conv ? conv->conv.window : pool->window).y, node.type.shape[1]};
+  if (pool || is_depthwise(planner.graph(), node)) {
+    link.unit = window_unit(link.height);
+  } else if (const auto layout = choose_winograd(planner, conv->conv)) {
+    if (!layout->transformed) return {};
+    link.unit = winograd_unit(planner, *layout);
+  }
+  return link;
+}
+
+/// Sets `held` for bands of `band` rows, and gives their bytes.
+int64_t hold_bands(const Graph& graph, DepthFirstChain& chain, int64_t band) {
+  chain.band = band;
+  const Link last = chain.links.back();
+  std::array<Range, kMaxLinks> rows;
+  for (Link& link : chain.links) link.held = 1;
+  for (int64_t top = 0; top < last.height; top += last.unit) {
+    chain.rows_for({top, std::min(band, last.height - top)}, rows);
+    for (size_t i = 0; i < chain.links.size(); ++i)
+      chain.links[i].held = std::max(chain.links[i].held, rows.at(i).count);
+  }
+  int64_t bytes = 0;
+  for (const Link& link : std::span(chain.links).first(chain.links.size() - 1))
+    bytes += link.held * bytes_of_row(graph[link.node]);
+  return bytes;
+}
+
+/// The work of the longest of `tasks`, times their number, over that of the whole.
+double waste_of(const Graph& graph, const DepthFirstChain& chain, int64_t tasks) {
+  const Split split(chain.links.back().height, tasks, chain.links.back().unit);
+  std::array<Range, kMaxLinks> rows;
+  chain.rows_for({split.begin(split.pieces() / 2), split.longest()}, rows);
+  double longest = 0;
+  double whole = 0;
+  for (size_t i = 0; i < chain.links.size(); ++i) {
+    const Node& node = graph[chain.links[i].node];
+    const auto work = static_cast<double>(node.op.macs(graph.input_types(node), node.type) +
+                                          16 * node.type.count());
+    whole += work;
+    longest +=
+        work * static_cast<double>(rows.at(i).count) / static_cast<double>(chain.links[i].height);
+  }
+  return longest * static_cast<double>(tasks) / whole;
+}
+
+/// Chooses the band and the tasks. Returns whether the chain is then any good.
+bool shape_chain(const Planner& planner, DepthFirstChain& chain) {
+  constexpr int64_t kTallestBand = 32;
+  const Graph& graph = planner.graph();
+  // The links at the end that take any number of rows follow the one before them.
+  for (size_t i = 1; i < chain.links.size(); ++i) {
+    Link& link = chain.links[i];
+    if (link.unit == 1 && link.rows == Slide{}) link.unit = chain.links[i - 1].unit;
+  }
+  const int64_t unit = chain.links.back().unit;
+  int64_t band = unit;
+  while (band < kTallestBand && hold_bands(graph, chain, 2 * band) <= kUsualBands) band *= 2;
+  const int64_t bytes = hold_bands(graph, chain, band);
+
+  int64_t whole = 0;
+  for (const Link& link : std::span(chain.links).first(chain.links.size() - 1))
+    whole += link.height * bytes_of_row(graph[link.node]);
+  // A few tasks for each thread let fast cores make up for slow ones.
+  const int threads = planner.threads();
+  chain.tasks = threads > 1 && waste_of(graph, chain, 2 * threads) < 1.02 ? 2 * threads : threads;
+  return (bytes <= kLargestBands || 16 * bytes <= whole) && 2 * bytes * chain.tasks <= whole &&
+         waste_of(graph, chain, chain.tasks) <= kMostWaste;
+}
+
+}  // namespace
+
+void DepthFirstChain::rows_for(Range last, std::span<Range> rows) const {
+  int64_t begin = last.start;
+  int64_t end = last.start + last.count;
+  for (size_t i = links.size(); i-- > 0;) {
+    const Link& link = links[i];
+    begin = std::clamp<int64_t>(begin, 0, link.height) / link.unit * link.unit;
+    end = std::clamp(round_up(std::max<int64_t>(end, 0), link.unit), begin, link.height);
+    rows[i] = {begin, end - begin};
+    const int64_t first = link.rows.source(begin, 0);
+    end = first + (end > begin ? link.rows.inputs_for(end - begin) : 0);
+    begin = first;
+  }
+}
+
+std::vector<DepthFirstChain> find_chains(Planner& planner) {
+  const Graph& graph = planner.graph();
+  std::vector<int64_t> uses(graph.size());
+  for (const Node& node : graph.nodes) {
+    for (const NodeId input : node.inputs) ++uses[input];
+  }
+  for (const Port& output : graph.outputs) ++uses[output.node];
+
+  std::map<NodeId, DepthFirstChain> by_last;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!graph[id].op) continue;
+    planner.begin(id);
+    const std::optional<Link> link = as_link(planner);
+    if (!link) continue;
+    by_last[id] = {{*link}};
+
+    const NodeId before = graph[id].inputs[0];
+    const auto earlier = by_last.find(before);
+    if (earlier == by_last.end() || uses[before] != 1) continue;
+    DepthFirstChain longer = earlier->second;
+    if (longer.links.size() == kMaxLinks) continue;
+    const bool large = longer.links.back().height * bytes_of_row(graph[before]) >= kWorthBanding;
+    longer.links.push_back(*link);
+    const bool good = shape_chain(planner, longer);
+    if (planner.choose(Knob::kFusion, 2, large && good ? 1 : 0) == 0) continue;
+    by_last.erase(earlier);
+    by_last[id] = std::move(longer);
+  }
+
+  std::vector<DepthFirstChain> chains;
+  for (auto& [id, chain] : by_last) {
+    if (chain.links.size() > 1) chains.push_back(std::move(chain));
+  }
+  return chains;
+}
+
+}  // namespace ferrule::cpu

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/graph.h"
+#include "ops/movement.h"
+#include "ops/window.h"
+
+namespace ferrule::cpu {
+
+class Planner;
+
+/// One of a few convolutions and poolings, each of which alone reads the result of the one before.
+/// Such a chain runs a band of rows at a time, so those results stay in the cache and never exist
+/// whole. Its results are the same bits as those of its steps.
+struct Link {
+  NodeId node = 0;
+  Slide rows;  ///< Over its input.
+  int64_t height = 0;
+  /// It makes rows in whole multiples of this many, counted from the top.
+  int64_t unit = 1;
+  /// How many rows of its result are held at once. The last link's result is whole.
+  int64_t held = 0;
+};
+
+inline constexpr size_t kMaxLinks = 6;
+
+struct DepthFirstChain {
+  std::vector<Link> links;
+  int64_t band = 0;  ///< Rows of the last result that are made at once.
+  int64_t tasks = 1;
+
+  /// The rows of each link's result that lead to `last`, if none has been made yet.
+  void rows_for(Range last, std::span<Range> rows) const;
+};
+
+/// The chains of the planner's graph that are worth running depth first.
+std::vector<DepthFirstChain> find_chains(Planner& planner);
+
+}  // namespace ferrule::cpu

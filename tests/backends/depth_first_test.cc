@@ -1,0 +1,72 @@
+#include "backends/conformance.h"
+#include "ops/conv.h"
+#include "ops/elementwise.h"
+#include "ops/pool.h"
+
+namespace ferrule::testing {
+namespace {
+
+class DepthFirst : public Conformance {};
+FERRULE_FOR_EACH_ISA(DepthFirst);
+
+/// A convolution of any algorithm, or a pooling.
+NodeId random_link(TestModel& model, NodeId image) {
+  const Shape shape = model.shape(image);
+  const Element element = model.type(image).element;
+  const Window window = random_window(model, shape);
+  if (model.chance(15))
+    return model.add(Pool{PoolKind::kMax, random_window(model, shape, false)}, {image});
+  const Slide square{3, model.pick({1, 1, 2}), 1, 1, 1};
+  const Conv conv = model.pick({Conv{}, Conv{window}, Conv{window, shape[3]},
+                                Conv{{square, square}}, Conv{{square, square}, shape[3]}});
+  const int64_t outputs = conv.groups > 1 ? shape[3] : model.between(2, 9);
+  const Shape filter{outputs, conv.window.y.size, conv.window.x.size, shape[3] / conv.groups};
+  const NodeId result = model.add(
+      conv,
+      {image, model.constant(filter, element.quantized() ? quantized(0.002F, 0) : Element{}),
+       model.constant({outputs})},
+      element);
+  if (model.chance(70)) return result;
+  return model.add(Binary{BinaryKind::kAdd}, {result, model.input(model.shape(result), element)},
+                   element);
+}
+
+TEST_P(DepthFirst, GivesTheSameBitsAsWholeSteps) {
+  int chained = 0;
+  for_each_seed(60, [&](TestModel& model) {
+    const Shape shape{model.pick({1, 1, 2}), model.between(1, 150), model.pick({1, 5, 8, 13, 32}),
+                      model.between(2, 9)};
+    NodeId result = model.input(shape, model.chance(50) ? Element{} : random_bytes(model, 0.03F));
+    for (int64_t i = model.between(2, 8); i > 0; --i) result = random_link(model, result);
+    const Graph graph = model.finish({result});
+
+    const int algorithm = model.pick({0, 1});
+    const auto run_with = [&](int fusion, int threads) {
+      Compilation compilation{.options = {.threads = threads}};
+      compilation.choices.set_all(Knob::kAlgorithm, algorithm);
+      compilation.choices.set_all(Knob::kFusion, fusion);
+      return run(*make_cpu_backend(*GetParam()), graph, model.inputs(), compilation);
+    };
+    const Result whole = run_with(0, 1);
+    const Result banded = run_with(1, model.pick({1, 2, 7}));
+    chained += banded.steps.size() < whole.steps.size() ? 1 : 0;
+    EXPECT_TRUE(std::ranges::equal(banded.outputs[0].bytes(), whole.outputs[0].bytes()));
+  });
+  EXPECT_GT(chained, case_count(60) / 2);
+}
+
+TEST_P(DepthFirst, IsChosenForAnExpansionThatOverflowsTheCache) {
+  TestModel model(0);
+  const Slide same{3, 1, 1, 1, 1};
+  NodeId x = model.input({1, 64, 64, 4});
+  x = model.add(Conv{}, {x, model.constant({48, 1, 1, 4}), model.constant({48})});
+  x = model.add(Conv{{same, same}, 48}, {x, model.constant({48, 3, 3, 1}), model.constant({48})});
+  x = model.add(Conv{}, {x, model.constant({4, 1, 1, 48}), model.constant({4})});
+  const Result result = expect_conforms(model, {x}, 0, {2});
+  EXPECT_EQ(std::ranges::count(result.steps, "conv1x1_f32>depthwise3x3_f32>conv1x1_f32",
+                               &StepInfo::kernel),
+            1);
+}
+
+}  // namespace
+}  // namespace ferrule::testing
