@@ -9,9 +9,9 @@ ferrule_module(cpu
           steps/matrices.cc steps/packed_filter.cc steps/resize_step.cc steps/scatter_step.cc
           steps/stage_program.cc steps/top_k_step.cc steps/views.cc steps/weights.cc
           steps/wide_conv_step.cc steps/window_step.cc steps/winograd_step.cc
-          steps/winograd_tiling.cc steps/winograd_weights.cc
+          steps/word_matching.cc steps/winograd_tiling.cc steps/winograd_weights.cc
   USES passes reference runtime)
 # GCC vectorizes these plain loops only at this level. Packing is most of the time that a load takes.
 set_source_files_properties(steps/integer_stages.cc steps/weights.cc steps/winograd_weights.cc
-                            PROPERTIES COMPILE_OPTIONS -O3)
+                            steps/word_matching.cc PROPERTIES COMPILE_OPTIONS -O3)
 add_subdirectory(kernels)

@@ -87,16 +87,22 @@ enum class WeightLimit : uint8_t {
   kNone,
   kNoMinimum,  ///< Pairs of signed products meet in 16 bits, so -128 is out.
   kSafePairs,  ///< `vpmaddubsw` saturates unless a pair differs in sign or totals at most 128.
-  /// Stricter and faster: the pairs of words 2k and 2k + 1 meet in 16 bits too, so those of their
-  /// four weights that have one sign total at most 128. A GEMM of kSafePairs also takes these.
-  kSafeQuads,
 };
 
 /// How the weights of a GEMM's panel follow each other.
 enum class WordOrder : uint8_t {
   kSteps,  ///< Words [k][output].
   kPairs,  ///< Words [k / 2][output][k % 2], and then those of an odd last step.
+  /// Words [k][output], which each panel may take in an order of its own. The first few are matched
+  /// in twos: in the same pair of both, the weights of one sign total at most 128.
+  kMatched,
 };
+
+/// The three ways to make pairs of a word's channels. A matched panel may use them all, if it is
+/// given a copy of the input in each.
+inline constexpr int64_t kPairings = 3;
+inline constexpr uint8_t kPairedChannels[kPairings][kWord] = {
+    {0, 1, 2, 3}, {0, 2, 1, 3}, {0, 3, 1, 2}};
 
 /// What is left of four weights that did not fit into their word; see WeightLimit.
 struct Correction {
@@ -117,7 +123,9 @@ struct GemmArgs {
   const int64_t* offsets = nullptr;
   int64_t depth = 0;
   const std::byte* weights = nullptr;
-  WeightLimit limit{};  ///< That the weights keep to.
+  /// Null, or for WordOrder::kMatched, 1 + `depth` numbers for each panel: how many of its words
+  /// are matched, and then for each word the index that stands for k in `offsets`.
+  const uint16_t* steps = nullptr;
   /// Null, or the corrections of output o are those from `bounds[o]` up to `bounds[o + 1]`.
   const Correction* corrections = nullptr;
   const int32_t* correction_bounds = nullptr;
@@ -393,6 +401,8 @@ struct Kernels {
   Kernel<PackArgs> pack;
   /// Copies `columns.count` words of each row to rows of whole vectors, which it fills with zeros.
   Kernel<CopyArgs> pack_runs;
+  /// Likewise, but each row becomes kPairings rows.
+  Kernel<CopyArgs> pack_pairings;
   GemmKernel gemm_f32;
   GemmKernel gemm_i8;
   /// For too few pixels to fill a vector: these put the output channels of one panel in the lanes.

@@ -48,11 +48,12 @@ HWY_INLINE void store_tile(const I32* words, Rows to, int64_t rows, int64_t lane
   }
   FERRULE_UNROLL
   for (int row = 0; row < kRows; ++row, to.data += to.stride, lanes -= fewer) {
-    if (row >= rows) break;
     FERRULE_UNROLL
-    for (int v = 0; v < kVectors; ++v)
+    for (int v = 0; v < kVectors; ++v) {
+      if (row >= rows) continue;
       store(words[row * kVectors + v], kI32, to.data + v * kVectorBytes,
             v + 1 < kVectors ? kLanes : lanes);
+    }
   }
 }
 

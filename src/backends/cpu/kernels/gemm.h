@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/finish.h"
-#include "backends/cpu/kernels/products.h"
+#include "backends/cpu/kernels/matched_products.h"
 #include "base/memory.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -42,13 +42,15 @@ struct ByteMath : ByteProducts {
                                 int64_t channel, I32* words) {
     FERRULE_UNROLL
     for (int i = 0; i < kOutputs / kChannels * kVectors; ++i) {
-      const auto at = [&](int c) HWY_ATTR {
+      I32 steps[kChannels];
+      FERRULE_UNROLL
+      for (int c = 0; c < kChannels; ++c) {
         const int o = i / kVectors * kChannels + c;
-        return requantize(sums[i % kVectors][o], splat(finish.scale[channel + o]),
-                          splat(finish.bias[channel + o]));
-      };
-      words[i] =
-          hn::BitCast(kI32, transpose_bytes(finish_bytes(at(0), at(1), at(2), at(3), finish)));
+        steps[c] = requantize(sums[i % kVectors][o], splat(finish.scale[channel + o]),
+                              splat(finish.bias[channel + o]));
+      }
+      const Bytes bytes = finish_bytes(steps[0], steps[1], steps[2], steps[3], finish);
+      words[i] = hn::BitCast(kI32, transpose_bytes(bytes));
     }
   }
 };
@@ -105,7 +107,7 @@ HWY_INLINE void add_corrections(I32 (&sums)[kVectors][kOutputs],
 }
 
 /// `kOutputs` channels from plane `first_plane` on, over the next `kVectors` vectors of pixels.
-template <class Math, int kOutputs, int kVectors>
+template <class Math, bool kMatched, int kOutputs, int kVectors>
 HWY_INLINE void gemm_tile(const GemmArgs& args, int64_t first_plane, PixelCursor& cursor) {
   constexpr bool kOfBytes = !hwy::IsSame<Math, FloatMath>();
   const int64_t first = cursor.done;
@@ -130,13 +132,13 @@ HWY_INLINE void gemm_tile(const GemmArgs& args, int64_t first_plane, PixelCursor
     }
   }
 
-  DepthCursor at{args.weights + first_channel * args.depth * kWord, args.offsets,
-                 args.offsets + args.depth};
-  if constexpr (kOfBytes && kWeightLimit == WeightLimit::kSafePairs) {
-    if (args.limit == WeightLimit::kSafeQuads) add_depth_in_twos(sums, inputs, at);
-    if (at.offset != at.end) add_depth<ByteProducts>(sums, inputs, at);
+  const std::byte* weights = args.weights + first_channel * args.depth * kWord;
+  if constexpr (kMatched) {
+    const uint16_t* steps = args.steps + first_channel / kOutputs * (args.depth + 1);
+    add_matched(sums, inputs, args.offsets, weights, steps, args.depth);
   } else {
-    add_depth<typename Math::Products>(sums, inputs, at);
+    add_depth<typename Math::Products>(sums, inputs,
+                                       {weights, args.offsets, args.offsets + args.depth});
   }
   if constexpr (kOfBytes) {
     if (args.corrections != nullptr) add_corrections(sums, inputs, args, first_channel);
@@ -153,28 +155,31 @@ HWY_INLINE void gemm_tile(const GemmArgs& args, int64_t first_plane, PixelCursor
 }
 
 /// The panels that start at the planes from `plane` up to `end`.
-template <class Math, int kOutputs>
-HWY_NOINLINE void gemm_panels(const GemmArgs& args, int64_t plane, int64_t end) {
+template <class Math, bool kMatched, int kOutputs>
+HWY_NOINLINE HWY_FLATTEN void gemm_panels(const GemmArgs& args, int64_t plane, int64_t end) {
   for (; plane < end; plane += Math::kPanel / Math::kChannels) {
     PixelCursor cursor{args.input, args.row_left};
     int64_t vectors = (args.pixels + kLanes - 1) / kLanes;
     if constexpr (Math::kVectors == 3) {
       // Two tiles of two vectors are faster than one of three and one of one.
       for (; vectors >= 3 && vectors != 4; vectors -= 3)
-        gemm_tile<Math, kOutputs, 3>(args, plane, cursor);
+        gemm_tile<Math, kMatched, kOutputs, 3>(args, plane, cursor);
     }
-    for (; vectors >= 2; vectors -= 2) gemm_tile<Math, kOutputs, 2>(args, plane, cursor);
-    if (vectors == 1) gemm_tile<Math, kOutputs, 1>(args, plane, cursor);
+    for (; vectors >= 2; vectors -= 2) gemm_tile<Math, kMatched, kOutputs, 2>(args, plane, cursor);
+    if (vectors == 1) gemm_tile<Math, kMatched, kOutputs, 1>(args, plane, cursor);
   }
 }
 
 template <class Math>
 void gemm(const GemmArgs& args) {
+  if constexpr (Math::kOrder == WordOrder::kMatched) {
+    if (args.steps != nullptr) return gemm_panels<Math, true, Math::kPanel>(args, 0, args.planes);
+  }
   constexpr int64_t kPlanes = Math::kPanel / Math::kChannels;
   const int64_t rest = args.planes % kPlanes;
   const int64_t wide = args.planes - (rest * Math::kChannels <= 4 ? rest : 0);
-  gemm_panels<Math, Math::kPanel>(args, 0, wide);
-  if (wide < args.planes) gemm_panels<Math, 4>(args, wide, args.planes);
+  gemm_panels<Math, false, Math::kPanel>(args, 0, wide);
+  if (wide < args.planes) gemm_panels<Math, false, 4>(args, wide, args.planes);
 }
 
 template <class Math>

@@ -91,13 +91,26 @@ inline void pack(const PackArgs& args) {
   pack_with_step<0>(args);
 }
 
-inline void pack_runs(const CopyArgs& shared) {
+template <int kCopies>
+void pack_runs(const CopyArgs& shared) {
   const CopyArgs args = shared;
+  U8 orders[kCopies];
+  for (int copy = 1; copy < kCopies; ++copy) {
+    alignas(16) uint8_t order[16];
+    for (int i = 0; i < 16; ++i)
+      order[i] = static_cast<uint8_t>((i & -4) + kPairedChannels[copy][i % 4]);
+    orders[copy] = hn::LoadDup128(kU8, order);
+  }
   for (int64_t row = 0; row < args.rows.count; ++row) {
     const std::byte* from = args.input + row * args.rows.input;
-    std::byte* to = args.output + row * args.rows.output;
+    std::byte* to = args.output + row * kCopies * args.rows.output;
     for_each_vector(args.columns.count, [&](int64_t i, int64_t lanes) HWY_ATTR {
-      store(load(kI32, from + i * kWord, lanes), kI32, to + i * kWord);
+      const U8 bytes = hn::BitCast(kU8, load(kI32, from + i * kWord, lanes));
+      FERRULE_UNROLL
+      for (int copy = 0; copy < kCopies; ++copy) {
+        store(copy == 0 ? bytes : hn::TableLookupBytes(bytes, orders[copy]), kU8,
+              to + copy * args.rows.output + i * kWord);
+      }
     });
   }
 }

@@ -34,11 +34,12 @@ struct FloatProducts {
 struct ByteProducts {
   using Sum = I32;
   static constexpr double kCost = kWeightLimit == WeightLimit::kNoMinimum   ? 3
-                                  : kWeightLimit == WeightLimit::kSafePairs ? 2
+                                  : kWeightLimit == WeightLimit::kSafePairs ? 1.85
                                   : kByteOrder == WordOrder::kPairs         ? 0.625
                                                                             : 1;
   static constexpr int kPanel = kHas32Registers && kWeightLimit != WeightLimit::kNoMinimum ? 8 : 4;
-  static constexpr WordOrder kOrder = kByteOrder;
+  static constexpr WordOrder kOrder =
+      FERRULE_AVX2 && FERRULE_X86_WITHOUT_VNNI ? WordOrder::kMatched : kByteOrder;
   static constexpr int kVectors = kWeightLimit == WeightLimit::kNone && kHas32Registers ? 3 : 2;
 
   static HWY_INLINE Sum add(Sum sum, I32 vector, I32 word) {
@@ -64,6 +65,22 @@ struct DepthCursor {
   const int64_t* end;
 };
 
+/// Adds one word of each output, times the inputs at `offset`.
+template <class Products, int kVectors, int kOutputs>
+HWY_INLINE void add_step(typename Products::Sum (&sums)[kVectors][kOutputs],
+                         const std::byte* const (&inputs)[kVectors], int64_t offset,
+                         const std::byte* words) {
+  I32 x[kVectors];
+  FERRULE_UNROLL
+  for (int v = 0; v < kVectors; ++v) x[v] = load(kI32, inputs[v] + offset);
+  FERRULE_UNROLL
+  for (int o = 0; o < kOutputs; ++o) {
+    const I32 weight = broadcast_word(words + o * kWord);
+    FERRULE_UNROLL
+    for (int v = 0; v < kVectors; ++v) sums[v][o] = Products::add(sums[v][o], x[v], weight);
+  }
+}
+
 /// Adds the rest of the depth, which is not empty, to the sums of a GEMM's tile.
 template <class Products, int kVectors, int kOutputs>
 HWY_INLINE void add_depth(typename Products::Sum (&sums)[kVectors][kOutputs],
@@ -81,58 +98,10 @@ HWY_INLINE void add_depth(typename Products::Sum (&sums)[kVectors][kOutputs],
   }
 #endif
   do {
-    I32 x[kVectors];
-    FERRULE_UNROLL
-    for (int v = 0; v < kVectors; ++v) x[v] = load(kI32, inputs[v] + *at.offset);
-    FERRULE_UNROLL
-    for (int o = 0; o < kOutputs; ++o) {
-      const I32 weight = broadcast_word(at.weights + o * kWord);
-      FERRULE_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[v][o] = Products::add(sums[v][o], x[v], weight);
-    }
+    add_step<Products>(sums, inputs, *at.offset, at.weights);
     __builtin_prefetch(at.weights + kWeightsAhead);
     at.weights += kStepBytes;
   } while (++at.offset != at.end);
-}
-
-/// The same for weights within WeightLimit::kSafeQuads, two words at a time, which spares a quarter
-/// of the multiplications. It may leave any of the depth.
-template <int kVectors, int kOutputs>
-HWY_INLINE void add_depth_in_twos([[maybe_unused]] I32 (&sums)[kVectors][kOutputs],
-                                  [[maybe_unused]] const std::byte* const (&inputs)[kVectors],
-                                  [[maybe_unused]] DepthCursor& at) {
-#if FERRULE_AVX2 && FERRULE_X86_WITHOUT_VNNI
-  // It takes all 16 registers, which no compiler gives up without spilling.
-  if constexpr (kVectors == 2 && kOutputs == 4) {
-    alignas(32) static constexpr int16_t kOnes[16] = {1, 1, 1, 1, 1, 1, 1, 1,
-                                                      1, 1, 1, 1, 1, 1, 1, 1};
-    const int64_t* const end = at.offset + ((at.end - at.offset) & -2);
-    if (at.offset == end) return;
-    int64_t offset;
-#define FERRULE_QUADS(o, first, second)                                         \
-  "vpbroadcastd " #o "*4(%[w]), %%ymm12; vpbroadcastd 16+" #o                   \
-  "*4(%[w]), %%ymm13;"                                                          \
-  "vpmaddubsw %%ymm12, %%ymm8, %%ymm14; vpmaddubsw %%ymm12, %%ymm9, %%ymm15;"   \
-  "vpmaddubsw %%ymm13, %%ymm10, %%ymm12; vpmaddubsw %%ymm13, %%ymm11, %%ymm13;" \
-  "vpaddw %%ymm12, %%ymm14, %%ymm14; vpaddw %%ymm13, %%ymm15, %%ymm15;"         \
-  "vpmaddwd (%[ones]), %%ymm14, %%ymm14; vpmaddwd (%[ones]), %%ymm15, %%ymm15;" \
-  "vpaddd %%ymm14, %" #first ", %" #first "; vpaddd %%ymm15, %" #second ", %" #second ";"
-    // clang-format off
-    asm(".p2align 5; 1:"
-        "mov (%[next]), %[at]; vmovdqu (%[x0],%[at]), %%ymm8; vmovdqu (%[x1],%[at]), %%ymm9;"
-        "mov 8(%[next]), %[at]; vmovdqu (%[x0],%[at]), %%ymm10; vmovdqu (%[x1],%[at]), %%ymm11;"
-        FERRULE_QUADS(0, 0, 1) FERRULE_QUADS(1, 2, 3) FERRULE_QUADS(2, 4, 5) FERRULE_QUADS(3, 6, 7)
-        "prefetcht0 %c[ahead](%[w]); add $32, %[w]; add $16, %[next]; cmp %[end], %[next]; jne 1b"
-        : "+x"(sums[0][0].raw), "+x"(sums[1][0].raw), "+x"(sums[0][1].raw), "+x"(sums[1][1].raw),
-          "+x"(sums[0][2].raw), "+x"(sums[1][2].raw), "+x"(sums[0][3].raw), "+x"(sums[1][3].raw),
-          [w] "+&r"(at.weights), [next] "+&r"(at.offset), [at] "=&r"(offset)
-        : [x0] "r"(inputs[0]), [x1] "r"(inputs[1]), [end] "r"(end), [ones] "r"(kOnes),
-          [ahead] "i"(kWeightsAhead)
-        : "cc", "memory", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
-    // clang-format on
-#undef FERRULE_QUADS
-  }
-#endif
 }
 
 /// Winograd's products have the roles swapped: output channels fill this many vectors, and there is

@@ -19,7 +19,8 @@ namespace ferrule::cpu::FERRULE_ISA {
 extern constinit const Kernels kKernels = with_integer_kernels({
     .lanes = kLanes,
     .pack = pack,
-    .pack_runs = pack_runs,
+    .pack_runs = pack_runs<1>,
+    .pack_pairings = pack_runs<kPairings>,
     .gemm_f32 = gemm_kernel<FloatMath>(),
     .gemv_f32 = {gemv_f32, kGemvPanel, 1},
     .winograd_f32 = winograd_kernels<FloatDomain>(),

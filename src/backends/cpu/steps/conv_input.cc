@@ -28,15 +28,16 @@ ConvInput::ConvInput(const Kernels& kernels, const View& image, const Window& wi
                                             : Phases::one_per_tap(window.x, view_.shape[2])),
       pitch_(width_ + round_up(columns_.halo, kernels_.lanes)) {}
 
-void ConvInput::reserve(int64_t pixels, int64_t panels) {
+void ConvInput::reserve(int64_t pixels, int64_t panels, int64_t pairings) {
   // So many planes, far apart, overflow the first-level cache and its TLB.
   constexpr int64_t kDeep = 192;
   constexpr int64_t kOften = 16;
-  in_place_ = pointwise_ && (planes() < kDeep || panels < kOften);
+  pairings_ = pairings;
+  in_place_ = pointwise_ && pairings == 1 && (planes() < kDeep || panels < kOften);
   const int64_t words = pixels + ceil_div(pixels, width_) * (pitch_ - width_) + reach();
   slab_bytes_ = pointwise_ ? round_up(pixels, kernels_.lanes) * kWord
                            : spaced(checked_mul(words, kWord) + kScratchSlack);
-  for (int64_t plane = 0; plane < planes(); ++plane) {
+  for (int64_t plane = 0; plane < planes() * pairings; ++plane) {
     if (in_place_) in_place_offsets_.push_back(plane * view_.strides[3]);
     for (const Phases::Tap& row : rows_.taps) {
       for (const Phases::Tap& column : columns_.taps) {
@@ -49,7 +50,9 @@ void ConvInput::reserve(int64_t pixels, int64_t panels) {
   }
 }
 
-int64_t ConvInput::scratch_bytes() const { return checked_mul(planes() * slabs(), slab_bytes_); }
+int64_t ConvInput::scratch_bytes() const {
+  return checked_mul(planes() * pairings_ * slabs(), slab_bytes_);
+}
 
 GemmArgs ConvInput::prepare(const Tile& tile, uint32_t padding, const Workspace& workspace) const {
   std::byte* image = view_.data(workspace) + tile.image * view_.strides[0];
@@ -57,10 +60,11 @@ GemmArgs ConvInput::prepare(const Tile& tile, uint32_t padding, const Workspace&
     return {.input = image + tile.pixel * kWord, .offsets = in_place_offsets_.data()};
   }
   if (pointwise_) {
-    kernels_.pack_runs({.input = image + tile.pixel * kWord,
-                        .output = workspace.scratch,
-                        .rows = {planes(), view_.strides[3], slab_bytes_},
-                        .columns = {tile.pixels}});
+    const auto pack = pairings_ == 1 ? kernels_.pack_runs : kernels_.pack_pairings;
+    pack({.input = image + tile.pixel * kWord,
+          .output = workspace.scratch,
+          .rows = {planes(), view_.strides[3], slab_bytes_},
+          .columns = {tile.pixels}});
     return {.input = workspace.scratch, .offsets = packed_offsets_.data()};
   }
 

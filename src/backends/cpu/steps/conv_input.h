@@ -28,9 +28,10 @@ class ConvInput {
 
   bool pointwise() const { return pointwise_; }
 
-  /// Lays out the slabs for runs of up to `pixels`, each read by so many `panels`. Comes before the
+  /// Lays out the slabs for runs of up to `pixels`, each read by so many `panels`, in so many
+  /// `pairings` if it is pointwise. Comes before the
   /// functions below.
-  void reserve(int64_t pixels, int64_t panels);
+  void reserve(int64_t pixels, int64_t panels, int64_t pairings = 1);
   int64_t scratch_bytes() const;
 
   /// Packs the input of `tile` if it has to, and gives the arguments that say where it is.
@@ -53,6 +54,7 @@ class ConvInput {
   Phases rows_;
   Phases columns_;
   int64_t pitch_;
+  int64_t pairings_ = 1;
   int64_t slab_bytes_ = 0;
   std::vector<int64_t> packed_offsets_;
   std::vector<int64_t> in_place_offsets_;

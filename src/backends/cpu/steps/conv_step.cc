@@ -24,10 +24,10 @@ class ConvStep final : public RowStep {
         padding_(word_of(planner.input_node(0).type.element, 0)),
         weights_(planner.packed<GemmWeights>(planner.input_node(1).constant.value(), op.conv.groups,
                                              gemm_.panel, gemm_.order,
-                                             planner.kernels().weight_limit)),
+                                             planner.kernels().weight_limit, input_.pointwise())),
         epilogue_(planner, op, weights_->sums, gemm_.panel),
         tiling_(planner, gemm_, input_, *weights_, channels_per_plane()) {
-    input_.reserve(tiling_.longest_run(), tiling_.most_panels());
+    input_.reserve(tiling_.longest_run(), tiling_.most_panels(), weights_->pairings);
   }
 
   const View& input() const { return input_.view(); }

@@ -33,14 +33,15 @@ ConvTiling::ConvTiling(const Planner& planner, const GemmKernel& gemm, const Con
   const int64_t pixels = pixels_of(planner);
   const int64_t panels = std::ssize(weights.panels);
   const int64_t panel_bytes = gemm.panel * kWord / channels_per_plane;
-  const int64_t cached = std::min(
-      (input.pointwise() ? kPointwiseBytes : kWindowBytes) / input.bytes_per_pixel() - input.halo(),
-      kOutputBytes / panel_bytes);
+  const int64_t pixel_bytes = input.bytes_per_pixel() * weights.pairings;
+  const int64_t cached =
+      std::min((input.pointwise() ? kPointwiseBytes : kWindowBytes) / pixel_bytes - input.halo(),
+               kOutputBytes / panel_bytes);
   // Every run packs its halo again, so runs must be well longer than that.
   const int64_t usual =
       std::max({cached, 2 * input.halo(), (input.pointwise() ? 1 : 3) * gemm.tile});
   const double scale = kRunScales.at(planner.choose(Knob::kTile, kRunScales.size(), 0));
-  const int64_t allowed = planner.scratch_limit() / input.bytes_per_pixel() / 4 - input.halo();
+  const int64_t allowed = planner.scratch_limit() / pixel_bytes / 4 - input.halo();
   const int64_t longest =
       std::max(
           std::min(static_cast<int64_t>(scale * static_cast<double>(usual)), allowed) / gemm.tile,

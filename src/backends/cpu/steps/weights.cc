@@ -12,44 +12,24 @@
 namespace ferrule::cpu {
 namespace {
 
-/// Moves back to `rest` what keeps `taken`, which is within kSafePairs, from kSafeQuads. Returns
-/// whether there was any.
-bool keep_to_quads(std::span<int16_t> rest, std::span<int8_t> taken) {
-  bool moved = false;
-  for (size_t word = 0; word + 2 * kWord <= taken.size(); word += 2 * kWord) {
-    for (const size_t pair : {word, word + 2}) {
-      int above = 128;
-      int below = -128;
-      for (const size_t i : {pair, pair + 1, pair + kWord, pair + kWord + 1}) {
-        const int kept = std::clamp<int>(taken[i], below, above);
-        above -= std::max(kept, 0);
-        below -= std::min(kept, 0);
-        moved |= kept != taken[i];
-        rest[i] = static_cast<int16_t>(rest[i] + taken[i] - kept);
-        taken[i] = static_cast<int8_t>(kept);
-      }
-    }
-  }
-  return moved;
-}
-
-void add_corrections(std::span<int16_t> rest, WeightLimit limit,
+/// `steps` are those of the words, unless they are in their plain order.
+void add_corrections(std::span<int16_t> rest, std::span<const uint16_t> steps, WeightLimit limit,
                      std::vector<Correction>& corrections) {
   for (int32_t k = 0; k * kWord < std::ssize(rest); ++k) {
-    const std::span<int16_t> word = rest.subspan(k * kWord, kWord);
-    while (any_left(word)) {
+    const std::span<int16_t, kWord> word(&rest[k * kWord], kWord);
+    while ((word[0] | word[1] | word[2] | word[3]) != 0) {
       std::array<int8_t, kWord> taken{};
       take_weights(word, taken.data(), limit);
-      corrections.push_back({k, std::bit_cast<int32_t>(taken)});
+      corrections.push_back({steps.empty() ? k : steps[k], std::bit_cast<int32_t>(taken)});
     }
   }
 }
 
 /// Reorders one output channel's weights from [tap][channel] to [plane][tap][channel of the plane].
 /// The first of them is for channel `lead` of the first plane.
-template <int64_t kPerPlane, class T>
-void by_planes(std::span<const T> row, int64_t taps, int64_t lead, std::vector<T>& result) {
-  std::ranges::fill(result, T{});
+void by_planes(std::span<const int16_t> row, int64_t taps, int64_t lead,
+               std::span<int16_t> result) {
+  if (result.size() != row.size()) std::ranges::fill(result, 0);
   if (taps == 1) {
     std::ranges::copy(row, result.begin() + lead);
     return;
@@ -57,37 +37,42 @@ void by_planes(std::span<const T> row, int64_t taps, int64_t lead, std::vector<T
   auto weight = row.begin();
   for (int64_t tap = 0; tap < taps; ++tap) {
     for (int64_t c = lead; c < lead + std::ssize(row) / taps; ++c) {
-      result[(c / kPerPlane * taps + tap) * kPerPlane + c % kPerPlane] = *weight++;
+      result[(c / kWord * taps + tap) * kWord + c % kWord] = *weight++;
     }
   }
 }
 
-/// The limit at which a filter of integers runs fastest, judged from a few of its output channels.
-WeightLimit fastest_limit(const Tensor& filter, WeightLimit limit) {
+/// Where in its panel's first plane the channels of an output's group start.
+int64_t lead_of(const TensorType& filter, int64_t groups, const GemmWeights::Panel& panel,
+                int64_t output) {
+  const int64_t taps = filter.shape[1] * filter.shape[2];
+  return output / (filter.shape[0] / groups) * filter.shape[3] - panel.first_depth / taps * kWord;
+}
+
+/// Writes the words of the output at `place` in a panel.
+void put_column(std::span<const std::byte> words, int64_t place, int64_t panel_width,
+                WordOrder order, std::byte* panel) {
+  const int64_t depth = std::ssize(words) / kWord;
+  std::byte* const column = panel + place * kWord;
+  int64_t k = 0;
+  for (; order == WordOrder::kPairs && k + 1 < depth; k += 2)
+    std::memcpy(column + (k * panel_width + place) * kWord, &words[k * kWord], 2 * kWord);
+  for (; k < depth; ++k) std::memcpy(column + k * panel_width * kWord, &words[k * kWord], kWord);
+}
+
+/// Whether the copies of the input cost less than the corrections that they save.
+bool pairings_pay(const Tensor& filter) {
+  constexpr int64_t kLeastOutputs = 32;
   constexpr int64_t kSamples = 16;
-  // Quads save a sixth of a word's time, and a correction costs about two words.
-  constexpr int64_t kWordsPerCorrection = 12;
-  if (limit != WeightLimit::kSafePairs || is_float(filter.dtype())) return limit;
-  std::vector<int16_t> rest;
-  std::vector<int8_t> taken;
-  const auto corrected = [&] {
-    int64_t words = 0;
-    for (size_t i = 0; i < rest.size(); i += kWord)
-      words += any_left(std::span(rest).subspan(i, kWord)) ? 1 : 0;
-    return words;
-  };
-  int64_t balance = 0;
   const int64_t outputs = filter.shape()[0];
-  for (int64_t output = 0; output < outputs; output += ceil_div(outputs, kSamples)) {
-    read_centred(filter, output, rest);
-    rest.resize(round_up(std::ssize(rest), kWord));
-    taken.resize(rest.size());
-    take_weights(rest, taken.data(), limit);
-    balance += std::ssize(rest) / kWord + kWordsPerCorrection * corrected();
-    keep_to_quads(rest, taken);
-    balance -= kWordsPerCorrection * corrected();
+  if (outputs < kLeastOutputs) return false;
+  std::vector<int16_t> sample;
+  std::vector<int16_t> row;
+  for (int64_t output = 0; output < outputs; output += outputs / kSamples) {
+    read_centred(filter, output, row);
+    sample.insert(sample.end(), row.begin(), row.end());
   }
-  return balance > 0 ? WeightLimit::kSafeQuads : limit;
+  return has_unsafe_pairs(sample);
 }
 
 std::vector<GemmWeights::Panel> lay_out_panels(const TensorType& filter, int64_t groups,
@@ -167,78 +152,110 @@ bool are_sums(std::span<const int32_t> sums, const TensorType& filter) {
 }
 
 GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width, WordOrder order,
-                         WeightLimit limit)
+                         WeightLimit limit, bool may_copy)
     : panels(lay_out_panels(filter.type(), groups, panel_width)),
-      limit_(fastest_limit(filter, limit)),
       words_(bytes_of_panels(panels, panel_width)) {
-  const bool bytes = !is_float(filter.dtype());
-  const int64_t per_plane = bytes ? kWord : 1;
-  const int64_t outputs = filter.shape()[0];
+  if (is_float(filter.dtype())) {
+    pack_floats(filter, panel_width);
+    return;
+  }
+  const int64_t depth = std::ranges::max(panels, {}, &Panel::depth).depth;
+  if (order == WordOrder::kMatched && depth * kPairings <= UINT16_MAX) {
+    steps_ = Packed<uint16_t>(words_.size() / (kMatchedPanel * kWord) + panels.size());
+    if (may_copy && groups == 1 && pairings_pay(filter)) pairings = kPairings;
+  }
+  pack_bytes(filter, groups, panel_width, order, limit);
+}
+
+void GemmWeights::pack_floats(const Tensor& filter, int64_t panel_width) {
   const int64_t taps = filter.shape()[1] * filter.shape()[2];
   const int64_t channels = filter.shape()[3];
-  correction_bounds_.push_back(0);
-
-  std::vector<Correction> corrections;
-  std::vector<float> floats;
-  std::vector<int16_t> row;
-  std::vector<int16_t> rest;
-  std::vector<int8_t> taken;
-  const Panel* current = panels.begin();
-  for (int64_t output = 0; output < outputs; ++output) {
-    if (output == current->first_output + current->outputs) ++current;
-    const Panel panel = *current;
-    const int64_t lead =
-        output / (outputs / groups) * channels - panel.first_depth / taps * per_plane;
-    const int64_t place = output - panel.first_output;
-    std::byte* const column = words_.writable().data() + panel.offset + place * kWord;
-    const auto put_column = [&](std::span<const std::byte> from) {
-      int64_t k = 0;
-      for (; order == WordOrder::kPairs && k + 1 < panel.depth; k += 2) {
-        std::memcpy(column + (k * panel_width + place) * kWord, &from[k * kWord], 2 * kWord);
+  const float* weights = filter.values<float>().data();
+  for (const Panel& panel : panels) {
+    auto* words = reinterpret_cast<float*>(words_.writable().data() + panel.offset);
+    for (int64_t place = 0; place < panel.outputs; ++place) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        for (int64_t c = 0; c < channels; ++c)
+          words[(c * taps + tap) * panel_width + place] = *weights++;
       }
-      for (; k < panel.depth; ++k) {
-        std::memcpy(column + k * panel_width * kWord, &from[k * kWord], kWord);
-      }
-    };
-    if (bytes) {
-      read_centred(filter, output, row);
-      sums.push_back(std::accumulate(row.begin(), row.end(), 0));
-      rest.resize(panel.depth * kWord);
-      taken.resize(rest.size());
-      by_planes<kWord, int16_t>(row, taps, lead, rest);
-      bool left = take_weights(rest, taken.data(), limit);
-      if (limit_ == WeightLimit::kSafeQuads) left |= keep_to_quads(rest, taken);
-      if (left) add_corrections(rest, limit, corrections);
-      correction_bounds_.push_back(static_cast<int32_t>(corrections.size()));
-      put_column(std::as_bytes(std::span(taken)));
-    } else {
-      floats.resize(panel.depth);
-      by_planes<1, float>(filter.values<float>().subspan(output * taps * channels, taps * channels),
-                          taps, lead, floats);
-      put_column(std::as_bytes(std::span(floats)));
     }
   }
-  correction_bounds_.resize(outputs + panel_width + 1, correction_bounds_.back());
+}
+
+void GemmWeights::pack_bytes(const Tensor& filter, int64_t groups, int64_t panel_width,
+                             WordOrder order, WeightLimit limit) {
+  const int64_t taps = filter.shape()[1] * filter.shape()[2];
+  std::vector<Correction> corrections;
+  std::vector<int16_t> row;
+  std::vector<int16_t> rows;
+  std::vector<int16_t> ordered;
+  std::vector<int8_t> taken;
+  correction_bounds_.push_back(0);
+  for (const Panel& panel : panels) {
+    const int64_t length = panel.depth * kWord;
+    rows.resize((steps_.empty() ? panel.outputs : panel_width) * length);
+    std::fill(rows.begin() + panel.outputs * length, rows.end(), 0);
+    for (int64_t place = 0; place < panel.outputs; ++place) {
+      const int64_t output = panel.first_output + place;
+      read_centred(filter, output, row);
+      sums.push_back(std::accumulate(row.begin(), row.end(), 0));
+      by_planes(row, taps, lead_of(filter.type(), groups, panel, output),
+                std::span(rows).subspan(place * length, length));
+    }
+
+    std::span<uint16_t> steps;
+    if (!steps_.empty()) {
+      steps = steps_.writable().subspan(first_step(panel), 1 + panel.depth);
+      ordered.resize(rows.size());
+      match_words(rows, pairings, steps, ordered);
+      rows.swap(ordered);
+      steps = steps.subspan(1);
+    }
+
+    taken.resize(length);
+    for (int64_t place = 0; place < panel.outputs; ++place) {
+      const std::span<int16_t> rest = std::span(rows).subspan(place * length, length);
+      if (take_weights(rest, taken.data(), limit)) add_corrections(rest, steps, limit, corrections);
+      correction_bounds_.push_back(static_cast<int32_t>(corrections.size()));
+      put_column(std::as_bytes(std::span(taken)), place, panel_width, order,
+                 words_.writable().data() + panel.offset);
+    }
+  }
+  correction_bounds_.resize(filter.shape()[0] + panel_width + 1, correction_bounds_.back());
   corrections_ = Packed<Correction>(corrections);
 }
 
+bool GemmWeights::steps_fit(const Panel& panel) const {
+  const std::span<const uint16_t> steps(&steps_[first_step(panel)], 1 + panel.depth);
+  return steps[0] % 2 == 0 && steps[0] <= panel.depth &&
+         std::ranges::max(steps.subspan(1)) < panel.depth * pairings;
+}
+
 bool GemmWeights::fits(const TensorType& filter, int64_t groups, int64_t panel_width,
-                       WordOrder /*order*/, WeightLimit /*limit*/) const {
+                       WordOrder order, WeightLimit /*limit*/, bool may_copy) const {
   if (!std::ranges::equal(panels, lay_out_panels(filter, groups, panel_width)) ||
       words_.size() != bytes_of_panels(panels, panel_width) ||
-      !are_bounds(correction_bounds_, filter.shape[0] + panel_width, corrections_.size()) ||
-      correction_bounds_[filter.shape[0]] != corrections_.size()) {
+      (pairings != 1 && (pairings != kPairings || !may_copy || groups != 1))) {
     return false;
   }
-  if (is_float(filter.dtype())) return sums.empty() && corrections_.empty();
-  return are_sums(sums, filter) && std::ranges::all_of(panels, [&](const Panel& panel) {
-           return std::all_of(
+  if (is_float(filter.dtype()))
+    return sums.empty() && corrections_.empty() && steps_.empty() && pairings == 1;
+  const int64_t steps = words_.size() / (kMatchedPanel * kWord) + panels.size();
+  if (!are_sums(sums, filter) ||
+      !are_bounds(correction_bounds_, filter.shape[0] + panel_width, corrections_.size()) ||
+      correction_bounds_[filter.shape[0]] != corrections_.size() ||
+      (!steps_.empty() && (order != WordOrder::kMatched || steps_.size() != steps))) {
+    return false;
+  }
+  return std::ranges::all_of(panels, [&](const Panel& panel) {
+    return (steps_.empty() || steps_fit(panel)) &&
+           std::all_of(
                corrections_.begin() + correction_bounds_[panel.first_output],
                corrections_.begin() + correction_bounds_[panel.first_output + panel.outputs],
                [&](const Correction& c) {
-                 return c.depth_index >= 0 && c.depth_index < panel.depth;
+                 return c.depth_index >= 0 && c.depth_index < panel.depth * pairings;
                });
-         });
+  });
 }
 
 std::vector<int32_t> centred_weights(const Tensor& filter) {

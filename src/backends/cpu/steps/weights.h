@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/steps/word_matching.h"
 #include "base/archive.h"
 #include "graph/tensor.h"
 
@@ -30,15 +31,15 @@ struct GemmWeights {
   };
 
   GemmWeights() = default;
-  /// Goes from kSafePairs to kSafeQuads where that needs few more corrections.
+  /// `may_copy` says that the input can be given in all kPairings, should they pay.
   GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width, WordOrder order,
-              WeightLimit limit);
+              WeightLimit limit, bool may_copy = false);
 
   void members(Archive& archive) {
-    archive(panels, sums, limit_, words_, corrections_, correction_bounds_);
+    archive(panels, sums, pairings, words_, steps_, corrections_, correction_bounds_);
   }
   bool fits(const TensorType& filter, int64_t groups, int64_t panel_width, WordOrder order,
-            WeightLimit limit) const;
+            WeightLimit limit, bool may_copy = false) const;
 
   /// Points `args` at one of the panels, and those after it of the same depth. `offsets` are those
   /// of the whole depth.
@@ -46,17 +47,27 @@ struct GemmWeights {
     args.offsets = offsets + panel.first_depth;
     args.depth = panel.depth;
     args.weights = words_.data() + panel.offset;
-    args.limit = limit_;
+    args.steps = steps_.empty() ? nullptr : &steps_[first_step(panel)];
     args.corrections = corrections_.data();
-    args.correction_bounds = &correction_bounds_[panel.first_output];
+    if (!corrections_.empty()) args.correction_bounds = &correction_bounds_[panel.first_output];
   }
 
   Packed<Panel> panels;
   std::vector<int32_t> sums;  ///< Of each output channel's weights, for bytes.
+  int64_t pairings = 1;       ///< How many offsets each word of the depth needs.
 
  private:
-  WeightLimit limit_{};
+  /// A panel has a step for each of its words, and one more.
+  int64_t first_step(const Panel& panel) const {
+    return panel.offset / (kMatchedPanel * kWord) + (&panel - panels.data());
+  }
+  void pack_floats(const Tensor& filter, int64_t panel_width);
+  void pack_bytes(const Tensor& filter, int64_t groups, int64_t panel_width, WordOrder order,
+                  WeightLimit limit);
+  bool steps_fit(const Panel& panel) const;
+
   Packed<std::byte> words_;
+  Packed<uint16_t> steps_;
   Packed<Correction> corrections_;
   std::vector<int32_t> correction_bounds_;
 };
