@@ -12,11 +12,11 @@
 namespace ferrule::cpu {
 namespace {
 
-/// Results smaller than this stay in the second-level cache anyway.
-const int64_t kWorthBanding = atol(getenv("WB") ?: "384") << 10;
+/// Smaller results stay near enough in the caches anyway.
+constexpr int64_t kWorthBanding = 1000 << 10;
 /// What the bands of a chain aim for, and the most that they may take.
-const int64_t kUsualBands = atol(getenv("UB") ?: "192") << 10;
-const int64_t kLargestBands = atol(getenv("LB") ?: "768") << 10;
+constexpr int64_t kUsualBands = 384 << 10;
+constexpr int64_t kLargestBands = 768 << 10;
 /// The most work that threads may add, by repeating rows or by waiting for each other.
 constexpr double kMostWaste = 1.12;
 

@@ -192,7 +192,8 @@ struct WinogradInputArgs {
 struct WinogradWeightArgs {
   WinogradForm form;
   const std::byte* stored = nullptr;
-  int64_t words = 0;  ///< Of one phase.
+  uintptr_t upcoming = 0;  ///< The address of a sixth as many bytes, to be fetched meanwhile.
+  int64_t words = 0;       ///< Of one phase.
   int64_t row = 0;
   Rows points;
 };

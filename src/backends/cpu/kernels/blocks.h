@@ -47,34 +47,41 @@ HWY_INLINE void transpose_words(D d, hn::Vec<D> (&v)[kBlockWords]) {
   }
 }
 
-/// Writes `pixels` of `planes` as pixel after pixel. It may overwrite eight words past the last.
-HWY_INLINE void interleave_planes(Rows from, int64_t planes, int64_t pixels, std::byte* to) {
-  constexpr hn::CappedTag<int32_t, 8> kTag;
-  constexpr int64_t kWidth = hn::MaxLanes(kTag);
-  if (pixels < kBlockWords) {
-    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-      for (int64_t plane = 0; plane < planes; ++plane) {
-        std::memcpy(to + (pixel * planes + plane) * kWord,
-                    from.data + plane * from.stride + pixel * kWord, kWord);
-      }
-    }
-    return;
-  }
+/// For at least four pixels, and as many planes at once as `d` has lanes.
+template <class D>
+HWY_INLINE void interleave_blocks(D d, Rows from, int64_t planes, int64_t pixels, std::byte* to) {
+  constexpr int64_t kWidth = hn::MaxLanes(D{});
   // Backwards, so that what the last few planes spill into the next pixel is overwritten.
-  for (int64_t first = (planes - 1) / kWidth * kWidth; first >= 0; first -= kWidth) {
+  for (int64_t first = (planes - 1) & -kWidth; first >= 0; first -= kWidth) {
     const std::byte* rows[kWidth];
     FERRULE_UNROLL
     for (int i = 0; i < kWidth; ++i)
       rows[i] = from.data + least(first + i, planes - 1) * from.stride;
     for_each_block(pixels, kBlockWords, [&](int64_t pixel) HWY_ATTR {
-      hn::Vec<decltype(kTag)> v[kBlockWords];
+      hn::Vec<D> v[kBlockWords];
       FERRULE_UNROLL
-      for (int i = 0; i < kBlockWords; ++i) v[i] = load_blocks(kTag, rows + i, pixel * kWord);
-      transpose_words(kTag, v);
+      for (int i = 0; i < kBlockWords; ++i) v[i] = load_blocks(d, rows + i, pixel * kWord);
+      transpose_words(d, v);
       FERRULE_UNROLL
       for (int i = 0; i < kBlockWords; ++i)
-        store(v[i], kTag, to + ((pixel + i) * planes + first) * kWord);
+        store(v[i], d, to + ((pixel + i) * planes + first) * kWord);
     });
+  }
+}
+
+/// Writes `pixels` of `planes` as pixel after pixel. It may overwrite eight words past the last.
+HWY_INLINE void interleave_planes(Rows from, int64_t planes, int64_t pixels, std::byte* to) {
+  if (planes == 1) {
+    std::memcpy(to, from.data, pixels * kWord);
+  } else if (pixels < kBlockWords) {
+    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+      for (int64_t plane = 0; plane < planes; ++plane, to += kWord)
+        std::memcpy(to, from.data + plane * from.stride + pixel * kWord, kWord);
+    }
+  } else if (planes <= kBlockWords) {
+    interleave_blocks(hn::Full128<int32_t>(), from, planes, pixels, to);
+  } else {
+    interleave_blocks(hn::CappedTag<int32_t, 8>(), from, planes, pixels, to);
   }
 }
 

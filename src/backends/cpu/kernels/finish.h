@@ -35,26 +35,30 @@ HWY_INLINE Bytes finish_bytes(I32 a, I32 b, I32 c, I32 d, const Finish& finish) 
                    repeated(finish.highs));
 }
 
+HWY_NOINLINE inline void store_ragged(const I32* words, int64_t vectors, Rows to, int64_t rows,
+                                      int64_t lanes, int64_t fewer) {
+  for (int64_t row = 0; row < rows; ++row, to.data += to.stride, lanes -= fewer) {
+    for (int64_t v = 0; v + 1 < vectors; ++v) store(*words++, kI32, to.data + v * kVectorBytes);
+    store(*words++, kI32, to.data + (vectors - 1) * kVectorBytes, lanes);
+  }
+}
+
 /// Stores `words`, [row][vector]: at most so many `rows`, and `lanes` of the last vector of each.
 /// With each row, `lanes` falls by `fewer`.
 template <int kRows, int kVectors>
-HWY_INLINE void store_tile(const I32* words, Rows to, int64_t rows, int64_t lanes,
-                           int64_t fewer = 0) {
+HWY_INLINE void store_tile(const I32 (&words)[kRows * kVectors], Rows to, int64_t rows,
+                           int64_t lanes, int64_t fewer = 0) {
   if (HWY_LIKELY(rows >= kRows && lanes - (kRows - 1) * fewer >= kLanes)) {
     FERRULE_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i)
       store(words[i], kI32, to.data + i / kVectors * to.stride + i % kVectors * kVectorBytes);
     return;
   }
+  // A copy, so that the usual path keeps the words in registers.
+  I32 copy[kRows * kVectors];
   FERRULE_UNROLL
-  for (int row = 0; row < kRows; ++row, to.data += to.stride, lanes -= fewer) {
-    FERRULE_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      if (row >= rows) continue;
-      store(words[row * kVectors + v], kI32, to.data + v * kVectorBytes,
-            v + 1 < kVectors ? kLanes : lanes);
-    }
-  }
+  for (int i = 0; i < kRows * kVectors; ++i) copy[i] = words[i];
+  store_ragged(copy, kVectors, to, least(rows, kRows), lanes, fewer);
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -77,7 +77,7 @@ HWY_INLINE void transform_row(const std::byte* groups, int64_t bytes, int64_t fu
 }
 
 template <class Domain>
-void winograd_input(const WinogradInputArgs& shared) {
+HWY_FLATTEN void winograd_input(const WinogradInputArgs& shared) {
   const WinogradInputArgs args = shared;
   const auto [stride, full_phases, taps] = args.form;
   const int64_t side = args.form.side();
@@ -116,7 +116,8 @@ void winograd_input(const WinogradInputArgs& shared) {
 /// `words` of depth of one phase, which has `rows` x `kColumns` taps. Moves all the cursors on.
 template <class Domain, int kTaps, int kColumns>
 HWY_INLINE void transform_phase(int64_t row, int64_t rows, int64_t words, const std::byte*& stored,
-                                std::byte*& finite, int64_t point_stride, std::byte*& infinite) {
+                                uintptr_t& upcoming, std::byte*& finite, int64_t point_stride,
+                                std::byte*& infinite) {
   using V = hn::Vec<decltype(Domain::kOperands)>;
   constexpr int64_t kStoredBytes = kVectorBytes / kWidening<Domain>;
   // The first and last points see one row of taps.
@@ -151,6 +152,8 @@ HWY_INLINE void transform_phase(int64_t row, int64_t rows, int64_t words, const 
     }
     finite += kVectorBytes;
     stored += rows * kColumns * kStoredBytes;
+    __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0, 1);
+    upcoming += (rows * kColumns * kStoredBytes * 43) >> 8;
   }
 }
 
@@ -159,6 +162,7 @@ HWY_NOINLINE void transform_weights(const WinogradWeightArgs args) {
   const auto [stride, full_phases, taps] = args.form;
   constexpr int64_t kChunk = kChunkBytes / kWord;
   const std::byte* stored = args.stored;
+  uintptr_t upcoming = args.upcoming;
   std::byte* finite = args.points.data;
   std::byte* infinite = finite + kInfinity * args.points.stride;
   for (int64_t first = 0; first < args.words; first += kChunk) {
@@ -170,10 +174,11 @@ HWY_NOINLINE void transform_weights(const WinogradWeightArgs args) {
             words * rows * (stride * (kTaps - 1) + full_phases) * kPanelBytes / kWidening<Domain>;
         continue;
       }
-      transform_phase<Domain, kTaps, kTaps>(args.row, rows, words * full_phases, stored, finite,
-                                            args.points.stride, infinite);
+      transform_phase<Domain, kTaps, kTaps>(args.row, rows, words * full_phases, stored, upcoming,
+                                            finite, args.points.stride, infinite);
       transform_phase<Domain, kTaps, kTaps - 1>(args.row, rows, words * (stride - full_phases),
-                                                stored, finite, args.points.stride, infinite);
+                                                stored, upcoming, finite, args.points.stride,
+                                                infinite);
     }
   }
 }
@@ -253,7 +258,7 @@ HWY_INLINE void emit_pixels(hn::Vec<hn::ScalableTag<uint32_t>> (&sums)[kBlockWor
 }
 
 template <class Domain, int kSide>
-HWY_NOINLINE void transform_column_sums(const WinogradOutputArgs args) {
+HWY_NOINLINE HWY_FLATTEN void transform_column_sums(const WinogradOutputArgs args) {
   using V = hn::Vec<decltype(Domain::kSums)>;
   const int64_t channels =
       args.planes * kWord / static_cast<int64_t>(sizeof(typename Domain::Stored));

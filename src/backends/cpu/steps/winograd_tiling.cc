@@ -40,7 +40,7 @@ int64_t block_tiles(const WinogradLayout& layout) {
 // Costs count multiply-adds of one vector of floats.
 
 double direct_cost(const Planner& planner) {
-  constexpr double kPacking = 4;
+  constexpr double kPacking = 5;
   const Kernels& kernels = planner.kernels();
   const Shape& result = planner.node().type.shape;
   const Shape& filter = planner.input_node(1).type.shape;
@@ -53,7 +53,7 @@ double direct_cost(const Planner& planner) {
 
 double winograd_cost(const Planner& planner, const WinogradLayout& layout) {
   // For one vector: through a tile's input transform, through its output transform, and of weights.
-  constexpr double kTileIn = 170;
+  constexpr double kTileIn = 130;
   constexpr double kTileOut = 170;
   constexpr double kWeights = 5;
   const WinogradForm& form = layout.form;
@@ -63,10 +63,13 @@ double winograd_cost(const Planner& planner, const WinogradLayout& layout) {
   const double outputs = real(layout.panels * layout.kernels.panel) / real(layout.lanes);
   const double weights = real(side * side * layout.words) * outputs;
   const double inputs = real(form.stride * ceil_div(form.stride * layout.words, layout.lanes));
+  // Up to eight planes are gathered for the price of one.
+  const double gathered = real(kPoints * form.side() * form.stride * form.stride) *
+                          real(layout.planes == 1 ? 1 : 3 * ceil_div(layout.planes, 8));
   const int64_t transforms = layout.transformed ? 0 : ceil_div(tiles, block_tiles(layout));
   // Each point of a tile also starts and stores its sums.
-  const double products = weights * layout.kernels.cost + 3 * kPoints * kPoints * outputs;
-  return real(tiles) * (products + inputs * kTileIn + outputs * kTileOut) +
+  const double products = weights * layout.kernels.cost + 4 * kPoints * kPoints * outputs;
+  return real(tiles) * (products + gathered + inputs * kTileIn + outputs * kTileOut) +
          real(transforms) * weights * kWeights;
 }
 
@@ -80,11 +83,14 @@ std::optional<WinogradLayout> choose_winograd(const Planner& planner, const Conv
     return WinogradLayout(planner.kernels(), filter.type, *form, transformed);
   };
 
-  // Transformed weights are kept only where they are small beside the image, and so used often.
-  constexpr int64_t kAlwaysKept = 96 << 10;
+  // Transformed weights are kept where they are small beside the image, and so used often; and, if
+  // they are not large, where there are too few tiles to pay for transforming them.
+  constexpr int64_t kFewTiles = 9;
+  const int64_t tiles = tiles_along(planner, 1, *form) * tiles_along(planner, 2, *form);
+  const int64_t always_kept = (tiles <= kFewTiles ? 640 : 160) << 10;
   const int64_t kept_bytes = layout(true).panels * layout(true).panel_bytes();
   const int64_t image_bytes = planner.node().type.bytes() / planner.node().type.shape[0];
-  const bool keeps = kept_bytes <= std::max(kAlwaysKept, image_bytes);
+  const bool keeps = kept_bytes <= std::max(always_kept, image_bytes);
   const bool pays = winograd_cost(planner, layout(keeps)) < direct_cost(planner);
   const Algorithm usual = keeps ? kKeptTransformed : kTransformedInTasks;
   const int algorithm = planner.choose(Knob::kAlgorithm, kAlgorithms, pays ? usual : kDirect);

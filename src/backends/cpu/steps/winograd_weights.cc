@@ -69,7 +69,8 @@ WinogradLayout::WinogradLayout(const Kernels& set, const TensorType& filter, Win
       transformed(keeps_transformed),
       lanes(set.lanes),
       panels(ceil_div(filter.shape[0], kernels.panel)),
-      words(is_float(filter.dtype()) ? filter.shape[3] : 2 * ceil_div(filter.shape[3], kWord)),
+      planes(is_float(filter.dtype()) ? filter.shape[3] : ceil_div(filter.shape[3], kWord)),
+      words(is_float(filter.dtype()) ? planes : 2 * planes),
       tap_bytes(filter.shape[1] * filter.shape[2] * words * kernels.panel *
                 (is_float(filter.dtype()) ? kWord : 2)),
       key_{form.stride, transformed ? 1 : 0, lanes, kernels.panel} {}
@@ -86,7 +87,12 @@ int64_t WinogradLayout::row_offset(int64_t row) const {
 
 void WinogradLayout::transform(const std::byte* taps, int64_t row, std::byte* to) const {
   kernels.weights(
-      {.form = form, .stored = taps, .words = words, .row = row, .points = {to, point_bytes(row)}});
+      {.form = form,
+       .stored = taps,
+       .upcoming = reinterpret_cast<uintptr_t>(taps) + tap_bytes + row * tap_bytes / kPoints,
+       .words = words,
+       .row = row,
+       .points = {to, point_bytes(row)}});
 }
 
 WinogradWeights::WinogradWeights(const Tensor& filter, const WinogradLayout& layout)

@@ -39,7 +39,7 @@ class WinogradLayout {
   /// The bytes of a panel, as it is kept.
   int64_t panel_bytes() const { return transformed ? row_offset(kPoints) : tap_bytes; }
 
-  /// Writes a row of points from a panel of taps.
+  /// Writes a row of points from a panel of taps, and fetches a sixth of the next panel.
   void transform(const std::byte* taps, int64_t row, std::byte* to) const;
 
   const WinogradKernels& kernels;
@@ -49,6 +49,7 @@ class WinogradLayout {
   bool transformed;
   int64_t lanes;
   int64_t panels;
+  int64_t planes;     ///< Of the input.
   int64_t words;      ///< Of operands, that one pixel of the input becomes.
   int64_t tap_bytes;  ///< Of a panel before its transform.
 
