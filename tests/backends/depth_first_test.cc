@@ -58,7 +58,7 @@ TEST_P(DepthFirst, GivesTheSameBitsAsWholeSteps) {
 TEST_P(DepthFirst, IsChosenForAnExpansionThatOverflowsTheCache) {
   TestModel model(0);
   const Slide same{3, 1, 1, 1, 1};
-  NodeId x = model.input({1, 64, 64, 4});
+  NodeId x = model.input({1, 96, 64, 4});
   x = model.add(Conv{}, {x, model.constant({48, 1, 1, 4}), model.constant({48})});
   x = model.add(Conv{{same, same}, 48}, {x, model.constant({48, 3, 3, 1}), model.constant({48})});
   x = model.add(Conv{}, {x, model.constant({4, 1, 1, 48}), model.constant({4})});
