@@ -300,7 +300,7 @@ def test_the_oldest_entries_leave_a_cache_that_is_over_its_limit(run, model, cac
         os.truncate(save_text(cache / f"{name}.ferrule-plan", ""), 600 << 20)
         os.utime(cache / f"{name}.ferrule-plan", (age, age))
     run(model, "--cache-dir", cache)
-    assert [name for name in os.listdir(cache) if "old" in name] == ["older.ferrule-plan"]
+    assert [file.stem for file in cache.glob("old*")] == ["older"]
 
 
 def test_concurrent_writers_leave_one_good_entry(run, model, cache, expected):
