@@ -43,7 +43,9 @@ constexpr auto last_of(SamplePoints::Outside) { return SamplePoints::Outside::kM
 /// Stands in for any one member of an aggregate, to count them.
 struct AnyMember {
   template <class T>
-  operator T() const;
+  operator T() const {
+    return {};
+  }
 };
 
 template <class T, class... Members>

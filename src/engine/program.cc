@@ -63,10 +63,9 @@ void Program::require_files(const CompiledSegment* segment) const {
 }
 
 std::shared_ptr<WeightStore> Program::weights_for(const Target& target) {
-  std::shared_ptr<WeightStore>& weights =
-      weights_[{target.backend, target.device_detail, target.lock_memory}];
-  if (!weights) weights = std::make_shared<WeightStore>(WeightStore{.sources = files_});
-  return weights;
+  const std::tuple device(target.backend, target.device_detail, target.lock_memory);
+  return weights_.try_emplace(device, std::make_shared<WeightStore>(WeightStore{.sources = files_}))
+      .first->second;
 }
 
 CompiledSegment Program::compile_entry(SegmentCompiler& compiler, const Target& target) {

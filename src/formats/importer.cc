@@ -74,6 +74,7 @@ Quantization make_quantization(std::vector<float> scales, std::span<const int64_
   // Converters give a channel of zeros the scale 0. The least positive one means the same.
   std::ranges::replace(scales, 0.0F, std::numeric_limits<float>::min());
   Quantization quant{std::move(scales)};
+  quant.zero_points.reserve(quant.scales.size());
   for (const int64_t zero_point : zero_points) {
     require(std::in_range<int32_t>(zero_point), "the zero point {} is outside int32", zero_point);
     quant.zero_points.push_back(static_cast<int32_t>(zero_point));

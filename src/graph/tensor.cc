@@ -62,10 +62,11 @@ T saturate(double value) {
 
 class Tensor::Deferred {
  public:
-  Deferred(std::function<Tensor()> compute, int depth)
-      : compute_(std::move(compute)), depth_(depth) {}
+  Deferred(std::function<Tensor()> compute, int depth, Tensor original)
+      : compute_(std::move(compute)), depth_(depth), original_(std::move(original)) {}
 
   int depth() const { return depth_; }
+  const Tensor& original() const { return original_; }
 
   std::byte* data() {
     std::byte* const kept = data_;
@@ -90,6 +91,7 @@ class Tensor::Deferred {
   std::mutex mutex_;
   std::function<Tensor()> compute_;
   int depth_;
+  Tensor original_;
   bool computed_before_ = false;
   Tensor kept_;
   std::atomic<std::byte*> data_ = nullptr;
@@ -121,10 +123,11 @@ Tensor Tensor::view(const TensorType& type, std::byte* data) {
   return tensor;
 }
 
-Tensor Tensor::deferred(TensorType type, std::function<Tensor()> compute, int depth) {
+Tensor Tensor::deferred(TensorType type, std::function<Tensor()> compute, int depth,
+                        const Tensor& original) {
   Tensor tensor;
   tensor.type_ = std::make_shared<TensorType>(std::move(type));
-  tensor.deferred_ = std::make_shared<Deferred>(std::move(compute), depth);
+  tensor.deferred_ = std::make_shared<Deferred>(std::move(compute), depth, original);
   return tensor;
 }
 
@@ -231,6 +234,8 @@ Tensor Tensor::computed() const {
 }
 
 int Tensor::depth() const { return deferred_ ? deferred_->depth() : 0; }
+
+Tensor Tensor::original() const { return deferred_ ? deferred_->original() : Tensor{}; }
 
 const void* Tensor::identity() const {
   return deferred_ ? static_cast<const void*>(deferred_.get()) : data_.get();

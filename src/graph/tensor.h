@@ -28,8 +28,10 @@ class Tensor {
   static Tensor view(const TensorType& type, std::byte* data);
 
   /// A constant whose elements `compute` gives once they are read, on whichever thread does so.
-  /// `depth` is one more than that of the deepest tensor that `compute` reads.
-  static Tensor deferred(TensorType type, std::function<Tensor()> compute, int depth = 1);
+  /// `depth` is one more than that of the deepest tensor that `compute` reads. If the elements are
+  /// those of a matrix transposed, `original` may be that matrix.
+  static Tensor deferred(TensorType type, std::function<Tensor()> compute, int depth = 1,
+                         const Tensor& original = {});
 
   /// Stores the numbers `reals`. Quantized types round to nearest even, plain integers truncate,
   /// and both saturate and take NaN for zero.
@@ -56,6 +58,8 @@ class Tensor {
   Tensor computed() const;
   /// How many deferred tensors deep its elements lie, or 0.
   int depth() const;
+  /// What `deferred` was given as such, or else no tensor.
+  Tensor original() const;
   /// The same for tensors that share their elements, without reading those.
   const void* identity() const;
 

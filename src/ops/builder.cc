@@ -16,6 +16,17 @@ bool prepares_weights(const Op& op) {
   return op.as<Transpose>() || op.as<Convert>() || (binary && !is_bitwise(binary->kind));
 }
 
+/// The input of `node` as a matrix, if all that `node` does is to transpose that. Otherwise no
+/// tensor.
+Tensor transposed_matrix(const Node& node, const Tensor& input) {
+  const auto* transpose = node.op.as<Transpose>();
+  if (!transpose) return {};
+  Axes axes = transpose->permutation;
+  std::erase_if(axes, [&](int axis) { return input.shape()[axis] == 1; });
+  if (axes.size() != 2 || axes[0] < axes[1]) return {};
+  return input.retyped({{input.dtype()}, {input.shape()[axes[1]], input.shape()[axes[0]]}});
+}
+
 /// The result of `node` for constant inputs. Large ones wait until they are read, so that each
 /// filter's steps can be computed, packed and freed before the next one's.
 Tensor fold(const Node& node, std::vector<Tensor> inputs) {
@@ -26,12 +37,18 @@ Tensor fold(const Node& node, std::vector<Tensor> inputs) {
   if (node.type.count() < kLarge || depth > kMaxDepth || !prepares_weights(node.op)) {
     return node.op.evaluate(inputs, node.type);
   }
+  // A fully connected layer's weights are transposed for MatMul, and then back for Conv.
+  const Tensor matrix = transposed_matrix(node, inputs[0]);
+  if (const Tensor first = matrix ? matrix.original() : Tensor{};
+      first && first.dtype() == matrix.dtype() && first.shape()[0] == matrix.shape()[1]) {
+    return first.retyped(node.type);
+  }
   auto compute = [op = node.op, type = node.type, operands = std::move(inputs)] {
     std::vector<Tensor> at_hand(operands.size());
     std::ranges::transform(operands, at_hand.begin(), &Tensor::computed);
     return op.evaluate(at_hand, type);
   };
-  return Tensor::deferred(node.type, std::move(compute), depth);
+  return Tensor::deferred(node.type, std::move(compute), depth, matrix);
 }
 
 }  // namespace

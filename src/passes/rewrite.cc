@@ -142,12 +142,14 @@ std::vector<Declined> rewrite(Graph& graph, std::initializer_list<Rule> rules) {
   // Every sweep leaves a correct graph, so the bound can only cost a contrived model some speed.
   constexpr int kMaxSweeps = 16;
   std::vector<Declined> declined;
+  bool changed = false;
   for (int i = 0; i < kMaxSweeps; ++i) {
     Sweep sweep(graph, rules);
     declined = std::move(sweep.declined);
     if (!sweep.changed) break;
+    changed = true;
   }
-  verify(graph);
+  if (changed) verify(graph);
   return declined;
 }
 

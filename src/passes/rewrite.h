@@ -100,7 +100,7 @@ struct Declined {
 };
 
 /// Applies the first of `rules` that matches, node after node, until none does; then verifies the
-/// graph. Returns the matches that remain because their rule declined.
+/// graph, if it has changed. Returns the matches that remain because their rule declined.
 std::vector<Declined> rewrite(Graph& graph, std::initializer_list<Rule> rules);
 
 }  // namespace ferrule

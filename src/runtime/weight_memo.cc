@@ -21,7 +21,8 @@ StoredWeights WeightMemo::records() const {
   return all;
 }
 
-Digest WeightMemo::key_of(std::string kind, const Tensor& constant, std::vector<int64_t> numbers) {
+Digest WeightMemo::key_of(const std::string& kind, const Tensor& constant,
+                          const std::vector<int64_t>& numbers) {
   if (!known_digest(constant)) set_digest(constant, digest_of(elements_of(constant).bytes()));
   const TensorType& type = constant.type();
   const Quantization& quant = type.quant();

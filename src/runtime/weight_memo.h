@@ -55,7 +55,7 @@ class WeightMemo {
   std::shared_ptr<const T> get(const Tensor& constant, const Params&... params) {
     std::vector<int64_t> numbers;
     (append(numbers, params), ...);
-    const Digest key = key_of(typeid(T).name(), constant, std::move(numbers));
+    const Digest key = key_of(typeid(T).name(), constant, numbers);
     auto packed = std::static_pointer_cast<const T>(in_use(key));
     if (const std::optional<Record> record = packed ? std::nullopt : from_file(key)) {
       auto read = std::make_shared<T>();
@@ -100,7 +100,8 @@ class WeightMemo {
     return {constant.identity(), constant.type().bytes()};
   }
 
-  Digest key_of(std::string kind, const Tensor& constant, std::vector<int64_t> numbers);
+  Digest key_of(const std::string& kind, const Tensor& constant,
+                const std::vector<int64_t>& numbers);
   std::shared_ptr<const void> in_use(const Digest& key) const;
   std::optional<Record> from_file(const Digest& key) const;
   Tensor elements_of(const Tensor& constant);

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <numeric>
+
 #include "base/error.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
@@ -52,6 +54,21 @@ TEST(Builder, RefusesWhatMakesNoSense) {
   expect_refused(Broadcast{{int64_t{1} << 40, 4, 4, 2}}, {x}, "over the limit");
   expect_refused(Convert{}, {x}, "scale 0", quantized(0, 0));
   expect_refused(Convert{}, {x}, "zero point 200", quantized(1, 200));
+}
+
+TEST(Builder, ComputesALargeConstantWhenItIsReadAndCancelsTwoTransposes) {
+  Graph graph;
+  Builder builder(graph);
+  const Tensor matrix({{DType::kI32}, {40, 50}});
+  std::iota(matrix.values<int32_t>().begin(), matrix.values<int32_t>().end(), 0);
+  const NodeId once = builder.transpose(builder.constant(matrix), {1, 0});
+  const NodeId back = builder.transpose(builder.reshape(once, {1, 50, 40}), {0, 2, 1});
+  const NodeId other = builder.transpose(builder.reshape(once, {40, 50}), {1, 0});
+
+  EXPECT_EQ(builder[back].constant->identity(), matrix.identity());
+  EXPECT_EQ(builder[other].constant->depth(), 2);
+  EXPECT_EQ(builder[other].constant->values<int32_t>()[1], 501);
+  EXPECT_EQ(builder[once].constant->values<int32_t>()[1], 50);
 }
 
 }  // namespace

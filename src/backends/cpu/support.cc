@@ -54,8 +54,10 @@ bool digit_sums_fit(const Tensor& filter) {
 /// Whether the sums of the GEMM are the result as they stand.
 bool gives_plain_sums(const Element& image, const Tensor& filter, const Tensor& bias) {
   const auto is_whole = [](double x) { return std::abs(x) <= kMaxSum && x == std::rint(x); };
-  return is_byte(image.dtype) && image.quant.scale() == 1 && !filter.type().element.quantized() &&
-         is_one_digit(filter) && std::ranges::all_of(bias.reals(), is_whole);
+  const auto is_one = [](float scale) { return scale == 1; };
+  return is_byte(image.dtype) && image.quant.scale() == 1 &&
+         std::ranges::all_of(filter.type().quant().scales, is_one) && is_one_digit(filter) &&
+         std::ranges::all_of(bias.reals(), is_whole);
 }
 
 std::string types_of(Types inputs, const TensorType& result) {

@@ -28,6 +28,21 @@ NodeId centred(Expr x, std::optional<Expr> zero_point, int64_t axis) {
                      Element{DType::kI16});
 }
 
+/// The same for a convolution's filter. A constant one keeps its bytes, and has the zero points as
+/// its quantization.
+NodeId centred_filter(Expr filter, std::optional<Expr> zero_point) {
+  Builder& builder = filter.builder();
+  const Element& bytes = builder.type(filter).element;
+  const Tensor zeros = zero_point ? builder[*zero_point].constant.value_or(Tensor{}) : Tensor{};
+  if (!zeros || !builder[filter].constant || filter.shape().size() != 4 || !is_byte(bytes.dtype) ||
+      bytes.quantized() || zeros.type().element != bytes ||
+      (zeros.type().count() != 1 && zeros.shape() != Shape{filter.shape()[0]})) {
+    return centred(filter, zero_point, 0);
+  }
+  const std::vector<float> ones(zeros.type().count(), 1);
+  return builder.add(Reinterpret{make_quantization(ones, zeros.integers(), 0)}, {filter});
+}
+
 Results dynamic_quantize(Translation& t) {
   const DynamicallyQuantized x(t.expr(0));
   return {x.integers, x.scale, x.zero_point};
@@ -35,7 +50,7 @@ Results dynamic_quantize(Translation& t) {
 
 Results conv_integer(Translation& t) {
   const NodeId x = centred(t.expr(0), t.optional_expr(2), 1);
-  const NodeId weights = centred(t.expr(1), t.optional_expr(3), 0);
+  const NodeId weights = centred_filter(t.expr(1), t.optional_expr(3));
   return {convolve(t, x, weights, {}, {DType::kI32})};
 }
 

@@ -62,6 +62,7 @@ std::vector<Table> Table::tables(int field) const {
   const std::span<const std::byte> offsets = items(field, sizeof(flatbuffers::uoffset_t));
   file_->spend(offsets.size());
   std::vector<Table> result;
+  result.reserve(offsets.size() / sizeof(flatbuffers::uoffset_t));
   for (size_t at = 0; at < offsets.size(); at += sizeof(flatbuffers::uoffset_t)) {
     result.push_back({*file_, &offsets[at]});
   }

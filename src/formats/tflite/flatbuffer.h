@@ -55,10 +55,9 @@ class Table {
   std::vector<Result> list(int field) const {
     const std::span<const std::byte> stored = items(field, sizeof(Stored));
     file_->spend(stored.size());
-    std::vector<Result> result;
-    for (size_t at = 0; at < stored.size(); at += sizeof(Stored)) {
-      result.push_back(read<Stored>(&stored[at]));
-    }
+    std::vector<Result> result(stored.size() / sizeof(Stored));
+    for (size_t i = 0; i < result.size(); ++i)
+      result[i] = read<Stored>(&stored[i * sizeof(Stored)]);
     return result;
   }
 

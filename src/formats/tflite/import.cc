@@ -78,6 +78,7 @@ class Importer {
     }
     const std::vector<ValueId> first_state = state_;
 
+    block_.instructions.reserve(graph_.operators.size());
     for (const OperatorInfo& op : graph_.operators) {
       const Layer& layer = context_.layers.at(&op);
       with_context(describe(layer), [&] { add(op, {layer}); });

@@ -87,6 +87,11 @@ TensorInfo parse_tensor(const Table& table, const std::vector<Table>& tensors,
                     .custom_quantization = details != kNoDetails && details != kBlockwise,
                     .variable = table.flag(5),
                     .data = data_of(table, buffers)};
+  // One stands for all, and they are the bulk of a per-channel model's description.
+  if (tensor.zero_points.size() == tensor.scales.size() && tensor.scales.size() > 1 &&
+      std::ranges::count(tensor.zero_points, 0) == std::ssize(tensor.zero_points)) {
+    tensor.zero_points = std::vector<int64_t>{0};
+  }
   if (details == kBlockwise) tensor.blocks = parse_blocks(quantization.table(5), tensors, buffers);
   if (table.has(6)) tensor.sparsity = parse_sparsity(table.table(6));
   return tensor;
@@ -164,10 +169,13 @@ SubgraphInfo parse_subgraph(const Table& table, const std::vector<std::string>& 
                             const std::vector<Bytes>& buffers) {
   SubgraphInfo graph{.inputs = table.list<int32_t>(1), .outputs = table.list<int32_t>(2)};
   const std::vector<Table> tensors = table.tables(0);
+  const std::vector<Table> operators = table.tables(3);
+  graph.tensors.reserve(tensors.size());
+  graph.operators.reserve(operators.size());
   for (const Table& tensor : tensors) {
     graph.tensors.push_back(parse_tensor(tensor, tensors, buffers));
   }
-  for (const Table& op : table.tables(3)) {
+  for (const Table& op : operators) {
     graph.operators.push_back(parse_operator(op, codes, graph.tensors));
   }
   check_indices(graph);

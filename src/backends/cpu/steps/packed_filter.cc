@@ -35,10 +35,6 @@ std::vector<FilterDigit> filter_digits(const Tensor& filter, WeightLimit limit) 
 
 bool is_one_digit(const Tensor& filter) {
   if (is_byte(filter.dtype()) || is_float(filter.dtype())) return true;
-  if (filter.dtype() == DType::kI16 && !filter.type().element.quantized()) {
-    const auto [least, most] = std::ranges::minmax(filter.values<int16_t>());
-    return least >= -255 && most <= 255;
-  }
   return std::ranges::all_of(centred_weights(filter),
                              [](int32_t weight) { return std::abs(weight) <= 255; });
 }
