@@ -37,6 +37,8 @@ LOOPS = (
     Loop("Float GEMM", "neon", "gemm_panels.*FloatMath", ("fmla",), 4, ("A53",)),
     Loop("Float GEMM", "neon_dot", "gemm_panels.*FloatMath", ("fmla",), 4, LATER),
     Loop("Float GEMM", "neon_dot", "gemm_panels.*FloatMath", ("fmla",), 4, ("A55",), "mla"),
+    Loop("fp16 GEMM", "neon_fp16", "sum_tile", ("fmla",), 8, LATER),
+    Loop("fp16 GEMM", "neon_fp16", "sum_tile", ("fmla",), 8, ("A55",), "mla"),
     Loop("Winograd, int16", "neon", "multiply_point.*Integer", ("smlal",), 4, ("A53", *LATER)),
     Loop("Winograd, float", "neon", "multiply_point.*Float", ("fmla",), 4, ("A53",)),
     Loop("Winograd, float", "neon_dot", "multiply_point.*Float", ("fmla",), 4, LATER),

@@ -20,6 +20,8 @@ struct CompileOptions {
   int64_t max_workspace = kUnlimited;
   /// Allows float results that are further from the reference than the numerical contract.
   bool fast_math = false;
+  /// Allows convolutions to multiply in float16, where the device has it; see Backend::has_fp16.
+  bool fp16 = false;
 
   bool operator==(const CompileOptions&) const = default;
 };
@@ -39,6 +41,9 @@ class Backend {
 
   /// What it computes with, such as an instruction set.
   virtual std::string_view device_detail() const = 0;
+
+  /// Whether CompileOptions::fp16 has any effect.
+  virtual bool has_fp16() const { return false; }
 
   /// Applies the passes that suit this backend to an imported graph. Bundles keep the result.
   virtual void simplify(Graph& /*graph*/) const {}

@@ -55,6 +55,7 @@ class CpuBackend final : public Backend {
 
   std::string_view name() const override { return "cpu"; }
   std::string_view device_detail() const override { return kernels_.isa; }
+  bool has_fp16() const override { return kernels_.gemm_f16.run != nullptr; }
 
   void simplify(Graph& graph) const override { lower(graph); }
 

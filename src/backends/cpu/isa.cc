@@ -10,6 +10,7 @@
 
 #include <cstdlib>
 #include <optional>
+#include <span>
 
 #include "base/error.h"
 
@@ -27,6 +28,7 @@ namespace avx512_vbmi { Kernels vary(const Kernels& parent); }
 namespace neon { extern const Kernels kKernels; }
 namespace neon_dot { extern const Kernels kKernels; }
 namespace neon_i8mm { Kernels vary(const Kernels& parent); }
+namespace neon_fp16 { extern const GemmKernel kGemm; }
 // clang-format on
 
 namespace {
@@ -84,6 +86,11 @@ std::vector<InstructionSet> detect_sets() {
   sets.push_back(whole_set(neon::kKernels, true));
   sets.push_back(whole_set(neon_dot::kKernels, has_dot));
   sets.push_back(variant_set("neon_i8mm", neon_i8mm::vary, neon_dot::kKernels, has_i8mm));
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0) {
+    for (InstructionSet& set : std::span(sets).subspan(1)) {
+      if (set.kernels) set.kernels->gemm_f16 = neon_fp16::kGemm;
+    }
+  }
 #endif
   return sets;
 }

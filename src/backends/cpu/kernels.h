@@ -96,6 +96,7 @@ enum class WordOrder : uint8_t {
   /// Words [k][output], which each panel may take in an order of its own. The first few are matched
   /// in twos: in the same pair of both, the weights of one sign total at most 128.
   kMatched,
+  kHalves,  ///< Floats as float16 [k][output].
 };
 
 /// The three ways to make pairs of a word's channels. A matched panel may use them all, if it is
@@ -405,6 +406,8 @@ struct Kernels {
   /// Likewise, but each row becomes kPairings rows.
   Kernel<CopyArgs> pack_pairings;
   GemmKernel gemm_f32;
+  /// The same, multiplying in float16, for CompileOptions::fp16. Most CPUs have none to `run`.
+  GemmKernel gemm_f16;
   GemmKernel gemm_i8;
   /// For too few pixels to fill a vector: these put the output channels of one panel in the lanes.
   GemmKernel gemv_f32;

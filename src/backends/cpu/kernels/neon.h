@@ -164,6 +164,21 @@ HWY_INLINE void sum_byte_pairs(int32x4_t (&sums)[4][4], const std::byte* first_i
       : "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "v12", "v13",
         "v14", "v15", "memory");
 }
+
+/// The arithmetic of that loop alone, `rounds` times over, on whatever the registers hold. Returns
+/// how many products that made.
+HWY_INLINE int64_t repeat_byte_pairs(int64_t rounds) {
+  int32x4_t sums[8];
+  for (int64_t round = 0; round < rounds; ++round) {
+    asm volatile(FERRULE_MULTIPLY_TWO_STEPS FERRULE_WIDEN_INTO(0, 1, 2, 3, 4, 5, 6, 7)
+                 : "=w"(sums[0]), "=w"(sums[1]), "=w"(sums[2]), "=w"(sums[3]),
+                   "=w"(sums[4]), "=w"(sums[5]), "=w"(sums[6]), "=w"(sums[7])
+                 :
+                 : "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "v12",
+                   "v13", "v14", "v15");
+  }
+  return rounds * 8 * kVectorBytes;
+}
 // clang-format on
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/simd.h"
+#include "backends/cpu/kernels/products.h"
 
 // The multiplier's peak rate: products on registers alone. Each sum is also an operand of its next
 // product, so that the compiler can hoist nothing, and there are enough sums to hide the latency.
@@ -29,11 +29,20 @@ inline int64_t peak_f32(int64_t rounds) {
 }
 
 inline int64_t peak_i8(int64_t rounds) {
+#if FERRULE_NEON && defined(__ARM_FEATURE_MATMUL_INT8)
+  return 2 * kWord * advance_sums(kI32, rounds, [](I32 sum) HWY_ATTR {
+           add_matrix_product(sum.raw, vreinterpretq_s8_s32(sum.raw), sum.raw);
+           return sum;
+         });
+#elif FERRULE_NEON && !defined(__ARM_FEATURE_DOTPROD)
+  return repeat_byte_pairs(rounds);
+#else
   volatile int32_t unknown = 0x01ff01ff;
   const I32 weights = hn::Set(kI32, unknown);
   return kWord * advance_sums(kI32, rounds, [&](I32 sum) HWY_ATTR {
            return dot(sum, hn::BitCast(kBytes, sum), weights);
          });
+#endif
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -7,11 +7,20 @@
 namespace ferrule::cpu {
 namespace {
 
+/// A thin layer would spend more on rounding and widening than it saves.
+bool takes_fp16(const Planner& planner, const Conv& conv) {
+  constexpr int64_t kLeast = 16;
+  const Shape& filter = planner.input_node(1).type.shape;
+  return planner.options().fp16 && planner.kernels().gemm_f16.run != nullptr && conv.groups == 1 &&
+         filter[0] >= kLeast && filter[1] * filter[2] * filter[3] >= kLeast;
+}
+
 const GemmKernel& kernel_for(const Planner& planner, const FusedConv& op) {
   const Kernels& kernels = planner.kernels();
-  return op.conv_result.quantized()
-             ? choose_kernel(planner, op.conv, kernels.gemm_i8, kernels.gemv_i8)
-             : choose_kernel(planner, op.conv, kernels.gemm_f32, kernels.gemv_f32);
+  if (op.conv_result.quantized())
+    return choose_kernel(planner, op.conv, kernels.gemm_i8, kernels.gemv_i8);
+  const GemmKernel& gemm = takes_fp16(planner, op.conv) ? kernels.gemm_f16 : kernels.gemm_f32;
+  return choose_kernel(planner, op.conv, gemm, kernels.gemv_f32);
 }
 
 /// Any convolution from floats to floats or from bytes to bytes, as a GEMM.
@@ -32,6 +41,7 @@ class ConvStep final : public RowStep {
 
   const View& input() const { return input_.view(); }
   const Epilogue& epilogue() const { return epilogue_; }
+  const char* algorithm() const { return gemm_.order == WordOrder::kHalves ? "fp16_conv" : "conv"; }
 
   int64_t tasks() const override { return tiling_.tasks(); }
   int64_t scratch_bytes() const override { return input_.scratch_bytes(); }
@@ -90,7 +100,7 @@ void plan_conv(Planner& planner, const FusedConv& op) {
   if (plan_winograd(planner, op)) return;
   auto step = std::make_unique<ConvStep>(planner, op);
   const ConvStep& conv = *step;
-  conv.epilogue().add_step(planner, std::move(step), "conv", op, conv.input());
+  conv.epilogue().add_step(planner, std::move(step), conv.algorithm(), op, conv.input());
 }
 
 }  // namespace ferrule::cpu

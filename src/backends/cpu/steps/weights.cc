@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
+#include "graph/half.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -75,8 +76,12 @@ bool pairings_pay(const Tensor& filter) {
   return has_unsafe_pairs(sample);
 }
 
+int64_t bytes_of_step(int64_t panel_width, WordOrder order) {
+  return panel_width * (order == WordOrder::kHalves ? int64_t{sizeof(Half)} : kWord);
+}
+
 std::vector<GemmWeights::Panel> lay_out_panels(const TensorType& filter, int64_t groups,
-                                               int64_t panel_width) {
+                                               int64_t panel_width, WordOrder order) {
   const bool bytes = !is_float(filter.dtype());
   const int64_t per_plane = bytes ? kWord : 1;
   const int64_t outputs = filter.shape[0];
@@ -92,13 +97,14 @@ std::vector<GemmWeights::Panel> lay_out_panels(const TensorType& filter, int64_t
     const int64_t begin = first_channel(first) / per_plane;
     const int64_t end = ceil_div(first_channel(first + count - 1) + channels, per_plane);
     panels.push_back({offset, first, count, begin * taps, (end - begin) * taps});
-    offset += panels.back().depth * panel_width * kWord;
+    offset += panels.back().depth * bytes_of_step(panel_width, order);
   }
   return panels;
 }
 
-int64_t bytes_of_panels(std::span<const GemmWeights::Panel> panels, int64_t panel_width) {
-  return panels.back().offset + panels.back().depth * panel_width * kWord;
+int64_t bytes_of_panels(std::span<const GemmWeights::Panel> panels, int64_t panel_width,
+                        WordOrder order) {
+  return panels.back().offset + panels.back().depth * bytes_of_step(panel_width, order);
 }
 
 }  // namespace
@@ -153,10 +159,11 @@ bool are_sums(std::span<const int32_t> sums, const TensorType& filter) {
 
 GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_width, WordOrder order,
                          WeightLimit limit, bool may_copy)
-    : panels(lay_out_panels(filter.type(), groups, panel_width)),
-      words_(bytes_of_panels(panels, panel_width)) {
+    : panels(lay_out_panels(filter.type(), groups, panel_width, order)),
+      words_(bytes_of_panels(panels, panel_width, order)) {
   if (is_float(filter.dtype())) {
-    pack_floats(filter, panel_width);
+    order == WordOrder::kHalves ? pack_floats<Half>(filter, panel_width)
+                                : pack_floats<float>(filter, panel_width);
     return;
   }
   const int64_t depth = std::ranges::max(panels, {}, &Panel::depth).depth;
@@ -167,16 +174,17 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
   pack_bytes(filter, groups, panel_width, order, limit);
 }
 
+template <class T>
 void GemmWeights::pack_floats(const Tensor& filter, int64_t panel_width) {
   const int64_t taps = filter.shape()[1] * filter.shape()[2];
   const int64_t channels = filter.shape()[3];
   const float* weights = filter.values<float>().data();
   for (const Panel& panel : panels) {
-    auto* words = reinterpret_cast<float*>(words_.writable().data() + panel.offset);
+    auto* words = reinterpret_cast<T*>(words_.writable().data() + panel.offset);
     for (int64_t place = 0; place < panel.outputs; ++place) {
       for (int64_t tap = 0; tap < taps; ++tap) {
         for (int64_t c = 0; c < channels; ++c)
-          words[(c * taps + tap) * panel_width + place] = *weights++;
+          words[(c * taps + tap) * panel_width + place] = T(*weights++);
       }
     }
   }
@@ -233,8 +241,8 @@ bool GemmWeights::steps_fit(const Panel& panel) const {
 
 bool GemmWeights::fits(const TensorType& filter, int64_t groups, int64_t panel_width,
                        WordOrder order, WeightLimit /*limit*/, bool may_copy) const {
-  if (!std::ranges::equal(panels, lay_out_panels(filter, groups, panel_width)) ||
-      words_.size() != bytes_of_panels(panels, panel_width) ||
+  if (!std::ranges::equal(panels, lay_out_panels(filter, groups, panel_width, order)) ||
+      words_.size() != bytes_of_panels(panels, panel_width, order) ||
       (pairings != 1 && (pairings != kPairings || !may_copy || groups != 1))) {
     return false;
   }

@@ -61,6 +61,7 @@ struct GemmWeights {
   int64_t first_step(const Panel& panel) const {
     return panel.offset / (kMatchedPanel * kWord) + (&panel - panels.data());
   }
+  template <class T>
   void pack_floats(const Tensor& filter, int64_t panel_width);
   void pack_bytes(const Tensor& filter, int64_t groups, int64_t panel_width, WordOrder order,
                   WeightLimit limit);
