@@ -6,6 +6,7 @@ BUILD_PACKAGES := g++ ccache cmake ninja-build pkg-config libhwy-dev libfmt-dev 
   libzip-dev libjpeg-dev libpng-dev libstb-dev libexif-dev libyaml-cpp-dev libxxhash-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev
 CROSS_PACKAGES := ccache cmake ninja-build g++-aarch64-linux-gnu qemu-user libxxhash-dev
+BOCHS_PACKAGES := bochs bochs-term bochsbios vgabios mtools syslinux
 SYSROOT_PACKAGES := libfmt-dev libfmt9 libhwy-dev libhwy1 \
   libgtest-dev libgmock-dev
 
@@ -36,7 +37,7 @@ configure = cmake --preset $(1) --log-level=WARNING >/dev/null
 build = $(call configure,$(1)) && cmake --build --preset $(1)
 
 .PHONY: all install python demo bench bench-calls test test-sanitize test-threads test-arm \
-  arm-loops test-full fuzz docs lint format clean help build-packages python-packages test-packages
+  test-avx512 arm-loops test-full fuzz docs lint format clean help build-packages python-packages test-packages
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -87,14 +88,24 @@ test-arm: build/sysroot/stamp ## Run the compiler's and kernels' tests on three 
 	ctest --preset cortex-a76
 	ctest --preset arm-max
 
+# Threads that spin would take minutes on Bochs's one CPU, so the tests of threads are left out.
+test-avx512: export FERRULE_TEST_CASES ?= 10
+test-avx512: test-packages build/guest/stamp ## Run the AVX-512 kernels' tests on emulated CPUs
+	@$(INSTALL) $(BOCHS_PACKAGES)
+	$(call build,test) --target backends_test
+	scripts/run-in-bochs.sh build/guest corei7_skylake_x build/bin/backends_test \
+	  '--gtest_filter=*/avx512:InstructionSets.*-*Threads*'
+	scripts/run-in-bochs.sh build/guest tigerlake build/bin/backends_test \
+	  '--gtest_filter=*/avx512_*:InstructionSets.*-*Threads*'
+
 arm-loops: build/sysroot/stamp ## Show how near the Arm inner loops come to their peaks, by llvm-mca
 	@$(INSTALL) $(CROSS_PACKAGES) llvm-16
 	$(call build,aarch64) --target ferrule_cpu
 	$(SYSTEM_PYTHON) scripts/arm_loops.py build/aarch64
 
-test-full: ## Run all four, the first with its slow tests and many more random cases
+test-full: ## Run all five, the first with its slow tests and many more random cases
 	FERRULE_TEST_CASES=2000 $(MAKE) test PYTEST_MARKS=
-	$(MAKE) test-sanitize test-threads test-arm
+	$(MAKE) test-sanitize test-threads test-arm test-avx512
 
 fuzz: test-packages $(VENV)/test.stamp ## Fuzz each model format for FUZZ_SECONDS
 	@$(INSTALL) clang-16 libclang-rt-16-dev
@@ -155,6 +166,11 @@ $(VENV)/bench-only.stamp: $(VENV)/bench.stamp
 
 build/sysroot/stamp:
 	scripts/unpack-packages.sh $(@D) arm64 $(SYSROOT_PACKAGES)
+	@touch $@
+
+build/guest/stamp:
+	scripts/unpack-packages.sh $(@D) amd64 busybox-static \
+	  $$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/ *Depends: //p')
 	@touch $@
 
 $(DEMO)/detr.onnx: $(wildcard examples/demo/*.py) | $(VENV)/demo.stamp
