@@ -182,11 +182,11 @@ void define_session(py::module_& module) {
   py::class_<Session>(module, "Session")
       .def(py::init([](const Model& model, std::string backend, int32_t threads,
                        std::vector<int32_t> cpus, const ThreadPool* pool, bool lock_memory,
-                       std::string cache_dir, int64_t max_workspace, int32_t tuning,
-                       bool fast_math) {
+                       std::string cache_dir, int64_t max_workspace, int32_t tuning, bool fast_math,
+                       bool fp16) {
         const Options options{
-            std::move(backend),   threads,       std::move(cpus), pool,     lock_memory,
-            std::move(cache_dir), max_workspace, tuning,          fast_math};
+            std::move(backend),   threads,       std::move(cpus), pool,      lock_memory,
+            std::move(cache_dir), max_workspace, tuning,          fast_math, fp16};
         return without_gil([&] { return Session(model, options); });
       }))
       .def("run", run)

@@ -214,6 +214,14 @@ def test_options_stay_with_the_bundle_and_show_in_reports(ferrule, run, model, b
     assert "fast math" in notes
 
 
+def test_reports_say_whether_fp16_was_used(ferrule, run, model, bundle, monkeypatch):
+    monkeypatch.setenv("FERRULE_ISA", "portable")
+    assert report(ferrule, "bench", model, "--seconds", 0)["fp16"] == "off"
+    report(ferrule, "compile", model, "-o", bundle, "--fp16", "--threads", 1)
+    assert report(ferrule, "bench", bundle, "--seconds", 0)["fp16"] == "unavailable"
+    assert "fp16 is not used" in run(bundle)[2]
+
+
 def test_a_damaged_bundle_is_refused_or_gives_the_right_result(ferrule, bundle, expected, tmp_path):
     file = bundle.read_bytes()
     for damaged in [
@@ -248,6 +256,7 @@ def test_the_cache_is_keyed_on_the_bytes_and_the_options(run, model, cache, expe
     assert run(model, "--cache-dir", cache) == ("cache", expected, "")
     for flags in (
         ["--fast-math"],
+        ["--fp16"],
         ["--backend", "reference"],
         ["--max-workspace", "9M"],
         ["--tuning", 1],

@@ -172,6 +172,7 @@ typedef struct ferrule_options {
   int64_t max_workspace;
   int32_t tuning;    /* 1 measures algorithms on this machine, 2 tiles too, 3 fusions too. */
   int32_t fast_math; /* Whether floats may round more loosely. A bundle may turn it on. */
+  int32_t fp16;      /* Likewise, whether convolutions may multiply in float16. */
 } ferrule_options;
 
 /* `options` may be NULL. Compiles the model, unless an input has unknown extents. */
@@ -238,6 +239,7 @@ typedef struct ferrule_placement {
   const ferrule_layer* const* layers; /* In the file's order. */
   int32_t fast_math;
   const char* plan_source; /* "model", "bundle" or "cache". */
+  const char* fp16;        /* "off", "on", or "unavailable" if it was asked for in vain. */
 } ferrule_placement;
 
 /* The placement at the current shapes, without times. For a model that depends on its inputs'

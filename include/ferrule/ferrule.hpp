@@ -174,6 +174,7 @@ struct Options {
   int64_t max_workspace = 0;
   int32_t tuning = 0;
   bool fast_math = false;
+  bool fp16 = false;
 };
 
 class Session {
@@ -190,7 +191,8 @@ class Session {
                               .cache_dir = options.cache_dir.c_str(),
                               .max_workspace = options.max_workspace,
                               .tuning = options.tuning,
-                              .fast_math = options.fast_math};
+                              .fast_math = options.fast_math,
+ .fp16 = options.fp16};
     handle_ = detail::create<ferrule_session>(ferrule_session_create, model.get(), &raw);
   }
 

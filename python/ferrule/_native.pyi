@@ -36,6 +36,7 @@ class Session:
         max_workspace: int,
         tuning: int,
         fast_math: bool,
+        fp16: bool,
         /,
     ) -> None: ...
     def run(self, inputs: tuple[ArrayLike, ...], /) -> list[NDArray[Any]]: ...

@@ -72,7 +72,8 @@ class Session:
     It runs on `pool`, or else on a ThreadPool of its own with `threads` and `cpus`. `lock_memory`
     locks its packed weights and working memory in RAM. `cache_dir` keeps plans and packed weights
     from one process to the next. `max_workspace` bounds scratch memory, in bytes. `tuning`, from 0
-    to 3, measures kernels on this machine, and `fast_math` lets floats round more loosely.
+    to 3, measures kernels on this machine. `fast_math` lets floats round more loosely, and `fp16`
+    lets convolutions multiply in float16 on a CPU that can.
     """
 
     def __init__(
@@ -88,6 +89,7 @@ class Session:
         max_workspace: int = 0,
         tuning: int = 0,
         fast_math: bool = False,
+        fp16: bool = False,
     ) -> None:
         self.model: Model = model if isinstance(model, Model) else Model(model)
         self._input_names = [port.name for port in self.model.inputs]
@@ -102,6 +104,7 @@ class Session:
             max_workspace,
             tuning,
             fast_math,
+            fp16,
         )
 
     def run(

@@ -71,6 +71,7 @@ class Placement(TypedDict):
     threads: int
     verdict: str
     fast_math: bool
+    fp16: str
     plan_source: str
     total_ms: float
     runs: int

@@ -49,6 +49,7 @@ SessionOptions read_options(const ferrule_options* options) {
   if (given.max_workspace != 0) result.max_workspace = given.max_workspace;
   result.tuning = given.tuning;
   result.fast_math = given.fast_math != 0;
+  result.fp16 = given.fp16 != 0;
   return result;
 }
 

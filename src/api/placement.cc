@@ -30,6 +30,7 @@ PlacementView::PlacementView(ProfileReport report)
   layers = layers_.data();
   fast_math = report_.conditions.fast_math ? 1 : 0;
   plan_source = report_.conditions.plan_source.c_str();
+  fp16 = report_.conditions.fp16.c_str();
 }
 
 const char* PlacementView::json() const {

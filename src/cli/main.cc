@@ -63,6 +63,7 @@ void add_compilation(CLI::App& command, SessionOptions& session) {
       "Bound the scratch memory of all threads, as in 300000 or 512K")
       ->transform(expand_bytes);
   command.add_flag("--fast-math", session.fast_math, "Allow floats to round more loosely");
+  command.add_flag("--fp16", session.fp16, "Multiply floats in half precision, if the CPU can");
 }
 
 /// Adds the flags of the commands that run the model. `images` is the one that gives it pictures.

@@ -78,6 +78,9 @@ Workload::Workload(const Arguments& arguments, Missing missing) : arguments_(arg
   load([&] { signature_ = session_->prepare(input_shapes(model, shapes)); });
   print_note(session_->origin().note);
   if (session_->fast_math()) print_note("fast math is on, so floats may round more loosely");
+  if (session_->fp16() == "on") print_note("fp16 is on, so convolutions keep about three digits");
+  if (session_->fp16() == "unavailable")
+    print_note("fp16 is not used: this backend or CPU lacks it");
 
   for (const NamedType& input : signature_.inputs) {
     inputs_.push_back(blaming(arguments_.model, [&] {

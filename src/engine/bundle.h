@@ -62,7 +62,7 @@ class Bundle final : public Model {
 
     void members(Archive& archive) {
       archive(model, external_data, signature, shapes, options.max_workspace, options.fast_math,
-              metadata, build, compiled);
+              options.fp16, metadata, build, compiled);
     }
   };
 

@@ -55,7 +55,7 @@ CacheEntry::CacheEntry(const Digest& model, const Digest& input_types, const Tar
     : key_(digest_of(Archive::write(std::string(FERRULE_VERSION), model, input_types,
                                     target.backend, target.device_detail, target.options.threads,
                                     target.options.max_workspace, target.options.fast_math,
-                                    target.tuning)
+                                    target.options.fp16, target.tuning)
                          .fields.bytes())),
       path_(fs::path(target.cache_dir) / (to_string(key_) += kEntrySuffix)) {}
 

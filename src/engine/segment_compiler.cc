@@ -65,6 +65,7 @@ std::optional<std::string> SegmentCompiler::mismatch(const StoredPlan& stored) c
   }
   if (stored.input_types != input_types()) return "it was compiled for other input shapes";
   if (stored.options.fast_math != target_.options.fast_math ||
+      stored.options.fp16 != target_.options.fp16 ||
       stored.options.max_workspace != target_.options.max_workspace) {
     return "it was compiled with other options";
   }

@@ -34,7 +34,7 @@ Target target_of(const Program& program, const Backend& backend, int threads,
   return {.backend = std::string(backend.name()),
           .device_detail = std::string(backend.device_detail()),
           .options = {threads, given.max_workspace.value_or(usual.max_workspace),
-                      given.fast_math || usual.fast_math},
+                      given.fast_math || usual.fast_math, given.fp16 || usual.fp16},
           .tuning = given.tuning,
           .lock_memory = given.lock_memory,
           .cache_dir = given.cache_dir};
@@ -221,6 +221,11 @@ std::string_view Session::backend() const { return backend_->name(); }
 std::string_view Session::device_detail() const { return backend_->device_detail(); }
 
 bool Session::fast_math() const { return executor_->target().options.fast_math; }
+
+std::string_view Session::fp16() const {
+  if (!executor_->target().options.fp16) return "off";
+  return backend_->has_fp16() ? "on" : "unavailable";
+}
 
 const PlanOrigin& Session::origin() const { return executor_->origin(); }
 

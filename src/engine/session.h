@@ -29,6 +29,7 @@ struct SessionOptions {
   /// See CompileOptions. Unless they are set, a bundle has those that it was compiled with.
   std::optional<int64_t> max_workspace;
   bool fast_math = false;
+  bool fp16 = false;
 };
 
 inline constexpr int kMaxThreads = ThreadPool::kMaxThreads;
@@ -105,6 +106,8 @@ class Session {
   /// The verdict that must accompany any latency.
   std::string_view verdict() const;
   bool fast_math() const;
+  /// "off", "on", or "unavailable" if it was asked for and the backend has none on this machine.
+  std::string_view fp16() const;
   /// Where the plan came from that was last compiled for the model's inputs.
   const PlanOrigin& origin() const;
 

@@ -23,7 +23,7 @@ struct StoredPlan {
 
   void members(Archive& archive) {
     archive(backend, device_detail, options.threads, options.max_workspace, options.fast_math,
-            tuning, input_types, graph, whole, choices, weights);
+            options.fp16, tuning, input_types, graph, whole, choices, weights);
   }
 };
 

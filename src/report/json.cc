@@ -17,13 +17,10 @@ Json or_null(const std::optional<T>& value) {
 }
 
 Json json_of(const RunConditions& conditions) {
-  return {{"model", conditions.model},
-          {"backend", conditions.backend},
-          {"isa", conditions.isa},
-          {"threads", conditions.threads},
-          {"verdict", conditions.verdict},
-          {"fast_math", conditions.fast_math},
-          {"plan_source", conditions.plan_source}};
+  return {{"model", conditions.model},     {"backend", conditions.backend},
+          {"isa", conditions.isa},         {"threads", conditions.threads},
+          {"verdict", conditions.verdict}, {"fast_math", conditions.fast_math},
+          {"fp16", conditions.fp16},       {"plan_source", conditions.plan_source}};
 }
 
 Json json_of(const Placement& placement) {

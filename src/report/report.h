@@ -25,7 +25,8 @@ struct RunConditions {
   int threads = 0;
   std::string verdict;
   bool fast_math = false;
-  std::string plan_source;  ///< As in PlanOrigin.
+  std::string plan_source;   ///< As in PlanOrigin.
+  std::string fp16 = "off";  ///< As Session::fp16 gives it.
 };
 
 inline RunConditions conditions_of(const Session& session, std::string model) {
@@ -35,7 +36,8 @@ inline RunConditions conditions_of(const Session& session, std::string model) {
           session.threads(),
           std::string(session.verdict()),
           session.fast_math(),
-          std::string(session.origin().source)};
+          std::string(session.origin().source),
+          std::string(session.fp16())};
 }
 
 struct ImageResult {

@@ -41,6 +41,7 @@ TextTable overview(const RunConditions& conditions) {
   facts.add({"backend", fmt::format("{} ({}), {}", conditions.backend, conditions.isa,
                                     counted(conditions.threads, "thread"))});
   if (conditions.fast_math) facts.add({"fast math", "on"});
+  if (conditions.fp16 != "off") facts.add({"fp16", conditions.fp16});
   if (conditions.plan_source != "model") facts.add({"plan", "from the " + conditions.plan_source});
   return facts;
 }

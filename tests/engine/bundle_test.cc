@@ -130,6 +130,7 @@ TEST_F(StoredPlans, SuitAnyThreadCountButNoOtherDeviceShapeOrOptions) {
   EXPECT_FALSE(suits([](StoredPlan& plan) { plan.device_detail = "other"; }));
   EXPECT_FALSE(suits([](StoredPlan& plan) { ++plan.input_types.low; }));
   EXPECT_FALSE(suits([](StoredPlan& plan) { plan.options.fast_math = true; }));
+  EXPECT_FALSE(suits([](StoredPlan& plan) { plan.options.fp16 = true; }));
   EXPECT_FALSE(suits([](StoredPlan& plan) { plan.options.max_workspace = 1 << 20; }));
 }
 
