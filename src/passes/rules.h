@@ -83,6 +83,8 @@ Outcome fold_pad(Patch& patch);
 Outcome trim_pool(Patch& patch);
 /// Conv(x) times, over or plus a constant for each channel, as in batch norm; likewise MatMul.
 Outcome fold_scale_and_shift(Patch& patch);
+/// Conv(x * a) or Conv(x + b), for a scalar -> Conv(x), with other weights or another bias.
+Outcome fold_earlier_scalar(Patch& patch);
 /// MatMul(x, c) -> a pointwise Conv, with a group for each matrix of c.
 Outcome matmul_to_conv(Patch& patch);
 

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "backends/conformance.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
@@ -9,8 +11,8 @@ namespace {
 class DepthFirst : public Conformance {};
 FERRULE_FOR_EACH_ISA(DepthFirst);
 
-/// A convolution of any algorithm, or a pooling.
-NodeId random_link(TestModel& model, NodeId image) {
+/// A convolution of any algorithm, or a pooling. Either earlier result may be its residual.
+NodeId random_link(TestModel& model, NodeId image, NodeId before) {
   const Shape shape = model.shape(image);
   const Element element = model.type(image).element;
   const Window window = random_window(model, shape);
@@ -19,16 +21,18 @@ NodeId random_link(TestModel& model, NodeId image) {
   const Slide square{3, model.pick({1, 1, 2}), 1, 1, 1};
   const Conv conv = model.pick({Conv{}, Conv{window}, Conv{window, shape[3]},
                                 Conv{{square, square}}, Conv{{square, square}, shape[3]}});
-  const int64_t outputs = conv.groups > 1 ? shape[3] : model.between(2, 9);
+  const int64_t outputs = conv.groups > 1 ? shape[3] : model.pick({shape[3], model.between(2, 9)});
   const Shape filter{outputs, conv.window.y.size, conv.window.x.size, shape[3] / conv.groups};
   const NodeId result = model.add(
       conv,
       {image, model.constant(filter, element.quantized() ? quantized(0.002F, 0) : Element{}),
        model.constant({outputs})},
       element);
-  if (model.chance(70)) return result;
-  return model.add(Binary{BinaryKind::kAdd}, {result, model.input(model.shape(result), element)},
-                   element);
+  const NodeId residual = model.pick({image, before});
+  const bool fits = model.shape(residual) == model.shape(result);
+  if (model.chance(fits ? 30 : 70)) return result;
+  return model.add(Binary{BinaryKind::kAdd},
+                   {result, fits ? residual : model.input(model.shape(result), element)}, element);
 }
 
 TEST_P(DepthFirst, GivesTheSameBitsAsWholeSteps) {
@@ -37,7 +41,9 @@ TEST_P(DepthFirst, GivesTheSameBitsAsWholeSteps) {
     const Shape shape{model.pick({1, 1, 2}), model.between(1, 150), model.pick({1, 5, 8, 13, 32}),
                       model.between(2, 9)};
     NodeId result = model.input(shape, model.chance(50) ? Element{} : random_bytes(model, 0.03F));
-    for (int64_t i = model.between(2, 8); i > 0; --i) result = random_link(model, result);
+    NodeId before = result;
+    for (int64_t i = model.between(2, 9); i > 0; --i)
+      before = std::exchange(result, random_link(model, result, before));
     const Graph graph = model.finish({result});
 
     const int algorithm = model.pick({0, 1});

@@ -30,11 +30,10 @@ std::optional<Link> as_link(const Planner& planner) {
   const auto* conv = node.op.as<FusedConv>();
   const auto* pool = node.op.as<Pool>();
   if ((!conv && !pool) || node.type.count() == 0 || why_no_kernel(planner.graph(), node)) return {};
-  if (conv && is_wide(planner.graph(), node)) return {};
+  if (node.type.shape[1] == 1 || (conv && is_wide(planner.graph(), node))) return {};
   Link link{planner.id(), (conv ? conv->conv.window : pool->window).y, node.type.shape[1]};
-  if (pool || is_depthwise(planner.graph(), node)) {
-    link.unit = window_unit(link.height);
-  } else if (const auto layout = choose_winograd(planner, conv->conv)) {
+  if (pool || is_depthwise(planner.graph(), node)) return link;
+  if (const auto layout = choose_winograd(planner, conv->conv)) {
     if (!layout->transformed) return {};
     link.unit = winograd_unit(planner, *layout);
   }
@@ -86,7 +85,7 @@ bool shape_chain(const Planner& planner, DepthFirstChain& chain) {
     if (link.unit == 1 && link.rows == Slide{}) link.unit = chain.links[i - 1].unit;
   }
   const int64_t unit = chain.links.back().unit;
-  int64_t band = unit;
+  int64_t band = unit > 1 ? unit : window_unit(chain.links.back().height);
   while (band < kTallestBand && hold_bands(graph, chain, 2 * band) <= kUsualBands) band *= 2;
   const int64_t bytes = hold_bands(graph, chain, band);
 
@@ -96,9 +95,82 @@ bool shape_chain(const Planner& planner, DepthFirstChain& chain) {
   // A few tasks for each thread let fast cores make up for slow ones.
   const int threads = planner.threads();
   chain.tasks = threads > 1 && waste_of(graph, chain, 2 * threads) < 1.02 ? 2 * threads : threads;
-  return (bytes <= kLargestBands || 16 * bytes <= whole) && 2 * bytes * chain.tasks <= whole &&
+  return (bytes <= kLargestBands || 8 * bytes <= whole) && 2 * bytes * chain.tasks <= whole &&
          waste_of(graph, chain, chain.tasks) <= kMostWaste;
 }
+
+/// Whether each row of its result has the same row of its input among those that it reads.
+bool keeps_rows(const Link& link) {
+  const Slide& rows = link.rows;
+  return rows.stride == 1 && rows.pad_before >= 0 && rows.pad_after >= 0 &&
+         rows.pad_before + rows.pad_after == rows.reach() - 1;
+}
+
+/// Grows chains through a graph.
+class ChainFinder {
+ public:
+  explicit ChainFinder(Planner& planner)
+      : planner_(planner),
+        graph_(planner.graph()),
+        links_(graph_.size()),
+        uses_(graph_.size()),
+        next_(graph_.size()) {
+    for (NodeId id = graph_.size(); id-- > 0;) {
+      for (const NodeId input : graph_[id].inputs) ++uses_[input];
+      if (!graph_[id].op) continue;
+      planner.begin(id);
+      links_[id] = as_link(planner);
+      if (links_[id]) next_[graph_[id].inputs[0]] = id;
+    }
+    for (const Port& output : graph_.outputs) ++uses_[output.node];
+  }
+
+  /// The longest that pays, from a node that is in no earlier chain.
+  std::optional<DepthFirstChain> chain_from(NodeId id) {
+    if (!links_[id]) return {};
+    DepthFirstChain chain{{*links_[id]}};
+    while (std::optional<DepthFirstChain> longer = extended(chain)) {
+      const Link& last = chain.links.back();
+      const bool large = last.height * bytes_of_row(graph_[last.node]) >= kWorthBanding;
+      const bool good = shape_chain(planner_, *longer);
+      if (planner_.choose(last.node, Knob::kFusion, 2, large && good ? 1 : 0) == 0) break;
+      chain = std::move(*longer);
+    }
+    if (chain.links.size() == 1) return {};
+    for (const Link& link : chain.links) links_[link.node].reset();
+    return chain;
+  }
+
+ private:
+  /// With the fewest further links that leave no other reader of the results before them.
+  std::optional<DepthFirstChain> extended(DepthFirstChain chain) const {
+    const size_t first = chain.links.size() - 1;
+    int64_t unmet = 0;
+    do {
+      const NodeId last = chain.links.back().node;
+      const std::optional<NodeId> id = next_[last];
+      if (!id || !links_[*id] || chain.links.size() == kMaxLinks) return {};
+      unmet += uses_[last];
+      const Node& node = graph_[*id];
+      for (const Link& earlier : std::span(chain.links).subspan(first)) {
+        const int64_t reads = std::ranges::count(node.inputs, earlier.node);
+        const bool residual = reads > (earlier.node == last ? 1 : 0);
+        if (residual && graph_[earlier.node].type.shape != node.type.shape) return {};
+        unmet -= reads;
+      }
+      const Link& link = chain.links.emplace_back(*links_[*id]);
+      const bool plain = chain.links.size() == first + 2 && uses_[last] == 1;
+      if (!plain && !keeps_rows(link)) return {};
+    } while (unmet > 0);
+    return chain;
+  }
+
+  Planner& planner_;
+  const Graph& graph_;
+  std::vector<std::optional<Link>> links_;
+  std::vector<int64_t> uses_;
+  std::vector<std::optional<NodeId>> next_;  ///< The first link that has a node as its image.
+};
 
 }  // namespace
 
@@ -117,37 +189,10 @@ void DepthFirstChain::rows_for(Range last, std::span<Range> rows) const {
 }
 
 std::vector<DepthFirstChain> find_chains(Planner& planner) {
-  const Graph& graph = planner.graph();
-  std::vector<int64_t> uses(graph.size());
-  for (const Node& node : graph.nodes) {
-    for (const NodeId input : node.inputs) ++uses[input];
-  }
-  for (const Port& output : graph.outputs) ++uses[output.node];
-
-  std::map<NodeId, DepthFirstChain> by_last;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (!graph[id].op) continue;
-    planner.begin(id);
-    const std::optional<Link> link = as_link(planner);
-    if (!link) continue;
-    by_last[id] = {{*link}};
-
-    const NodeId before = graph[id].inputs[0];
-    const auto earlier = by_last.find(before);
-    if (earlier == by_last.end() || uses[before] != 1) continue;
-    DepthFirstChain longer = earlier->second;
-    if (longer.links.size() == kMaxLinks) continue;
-    const bool large = longer.links.back().height * bytes_of_row(graph[before]) >= kWorthBanding;
-    longer.links.push_back(*link);
-    const bool good = shape_chain(planner, longer);
-    if (planner.choose(Knob::kFusion, 2, large && good ? 1 : 0) == 0) continue;
-    by_last.erase(earlier);
-    by_last[id] = std::move(longer);
-  }
-
+  ChainFinder finder(planner);
   std::vector<DepthFirstChain> chains;
-  for (auto& [id, chain] : by_last) {
-    if (chain.links.size() > 1) chains.push_back(std::move(chain));
+  for (NodeId id = 0; id < planner.graph().size(); ++id) {
+    if (auto chain = finder.chain_from(id)) chains.push_back(std::move(*chain));
   }
   return chains;
 }

@@ -11,7 +11,8 @@ namespace ferrule::cpu {
 
 class Planner;
 
-/// One of a few convolutions and poolings, each of which alone reads the result of the one before.
+/// One of a few convolutions and poolings, each of which reads the result of the one before.
+/// Nothing else reads those, but for later links of the same size that take one as a residual.
 /// Such a chain runs a band of rows at a time, so those results stay in the cache and never exist
 /// whole. Its results are the same bits as those of its steps.
 struct Link {
@@ -24,7 +25,7 @@ struct Link {
   int64_t held = 0;
 };
 
-inline constexpr size_t kMaxLinks = 6;
+inline constexpr size_t kMaxLinks = 8;
 
 struct DepthFirstChain {
   std::vector<Link> links;

@@ -11,13 +11,15 @@ class RowReader {
  public:
   HWY_INLINE RowReader(const Operand& operand, int64_t row)
       : data_(operand.rows.data + row * operand.rows.stride), repeats_(operand.repeat != 0) {
-    if (operand.repeat == 1) repeated_ = hn::Set(kU8, static_cast<uint8_t>(*data_));
-    if (operand.repeat == 2) {
+    if (operand.repeat == kWord) {
+      repeated_ = hn::BitCast(kU8, hn::Set(kI32, read_word(data_)));
+    } else if (operand.repeat == 1) {
+      repeated_ = hn::Set(kU8, static_cast<uint8_t>(*data_));
+    } else if (operand.repeat == 2) {
       uint16_t bits = 0;
       std::memcpy(&bits, data_, sizeof bits);
       repeated_ = hn::BitCast(kU8, hn::Set(hn::ScalableTag<uint16_t>(), bits));
     }
-    if (operand.repeat == kWord) repeated_ = hn::BitCast(kU8, hn::Set(kI32, read_word(data_)));
   }
 
   template <class D>
@@ -45,18 +47,27 @@ HWY_INLINE void map(const StageArgs args, From from, To to, Function function) {
   }
 }
 
-/// Stores `function(a, b)` for each vector.
+/// Stores `function(a, b)` for each vector. Rows are often a few vectors, so the usual case, in
+/// which neither operand repeats, spends nothing on the other.
 template <class D, class Function>
 HWY_INLINE void zip(const StageArgs args, D d, Function function) {
-  for (int64_t row = 0; row < args.rows; ++row) {
-    const RowReader a(args.a, row);
-    const RowReader b(args.b, row);
-    std::byte* output = args.output.data + row * args.output.stride;
-    for_each_vector<hn::MaxLanes(D{})>(args.count, [&](int64_t i, int64_t lanes) HWY_ATTR {
-      store(function(a.at(d, i, lanes), b.at(d, i, lanes)), d, output + i * sizeof(hn::TFromD<D>),
-            lanes);
-    });
+  constexpr int64_t kSize = sizeof(hn::TFromD<D>);
+  const auto each_row = [&](auto reader) HWY_ATTR __attribute__((always_inline)) {
+    for (int64_t row = 0; row < args.rows; ++row) {
+      const auto a = reader(args.a, row);
+      const auto b = reader(args.b, row);
+      std::byte* output = args.output.data + row * args.output.stride;
+      for_each_vector<hn::MaxLanes(D{})>(
+          args.count, [&](int64_t i, int64_t lanes) HWY_ATTR __attribute__((always_inline)) {
+            store(function(a.at(d, i, lanes), b.at(d, i, lanes)), d, output + i * kSize, lanes);
+          });
+    }
+  };
+  if (HWY_TARGET != HWY_EMU128 && args.a.repeat == 0 && args.b.repeat == 0) {
+    return each_row([](const Operand& operand, int64_t row)
+                        HWY_ATTR { return RowReader({operand.rows}, row); });
   }
+  each_row([](const Operand& operand, int64_t row) HWY_ATTR { return RowReader(operand, row); });
 }
 
 template <UnaryKind kKind>

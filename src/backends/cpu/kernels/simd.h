@@ -63,6 +63,11 @@ HWY_INLINE int32_t read_word(const std::byte* from) {
   return word;
 }
 
+/// Any address will do, even one that is in no object.
+HWY_INLINE void prefetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+}
+
 /// These two take any address, even one that is not aligned for a lane.
 template <class D>
 HWY_INLINE hn::Vec<D> load(D d, const void* from) {

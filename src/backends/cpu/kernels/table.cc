@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
+#include "backends/cpu/kernels/depthwise_floats.h"
 #include "backends/cpu/kernels/digits.h"
 #include "backends/cpu/kernels/gemm.h"
 #include "backends/cpu/kernels/gemv.h"
@@ -26,8 +27,8 @@ extern constinit const Kernels kKernels = with_integer_kernels({
     .winograd_f32 = winograd_kernels<FloatDomain>(),
     .join_digits = join_digits,
     .depthwise_f32 = depthwise_f32,
-    .max_pool_f32 = slide<Maximum<float>>,
-    .max_pool_i8 = slide<Maximum<Byte>>,
+    .max_pool_f32 = max_pool<float>,
+    .max_pool_i8 = max_pool<Byte>,
     .resize_nearest = resize_nearest,
     .resize_linear_f32 = resize_linear_f32,
     .resize_linear_i8 = resize_linear_i8,

@@ -5,28 +5,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace ferrule::cpu::FERRULE_ISA {
 
-/// Float depthwise convolution, for one plane.
-struct WeightedSum {
-  static constexpr auto kTag = kF32;
-  const float* weights;
-  const float* bias;
-
-  WeightedSum(const WindowArgs& args, int64_t plane)
-      : weights(args.weights + plane * args.y.size * args.x.size), bias(args.finish.bias + plane) {}
-  static HWY_INLINE F32 start() { return hn::Zero(kF32); }
-  static HWY_INLINE F32 padded(I32 words, I32 inside) {
-    return hn::BitCast(kF32, hn::And(words, inside));
-  }
-  HWY_INLINE F32 add(F32 sum, F32 x, int64_t tap) const {
-    return hn::MulAdd(x, splat(weights[tap]), sum);
-  }
-  template <int kRows>
-  HWY_INLINE void end(F32 (&sums)[kRows], const Finish& finish) const {
-    finish_floats(
-        sums, [all = splat(*bias)](int /*row*/) HWY_ATTR { return all; }, finish);
-  }
-};
-
 template <class T>
 struct Maximum {
   static constexpr hn::ScalableTag<T> kTag{};
@@ -44,11 +22,13 @@ struct Maximum {
   HWY_INLINE void end(V* /*largest*/, const Finish& /*finish*/) const {}
 };
 
+HWY_INLINE bool is_row(const WindowArgs& args, int64_t y) {
+  return static_cast<uint64_t>(y) < static_cast<uint64_t>(args.y.extent);
+}
+
 /// Row `y` of a plane, or else the padding.
 HWY_INLINE const std::byte* row_of(const WindowArgs& args, const std::byte* plane, int64_t y) {
-  return static_cast<uint64_t>(y) < static_cast<uint64_t>(args.y.extent)
-             ? plane + y * args.input_row
-             : args.padding_row;
+  return is_row(args, y) ? plane + y * args.input_row : args.padding_row;
 }
 
 /// Where in a row a tap starts to read for output `x`. Further out than this, all is padding alike.
@@ -169,30 +149,28 @@ void slide(const WindowArgs& args) {
                   : slide_planes<Combine, 1, 0, 0, 1>(args);
 }
 
-/// Slides the window if it has this form.
-template <int kTapRows, int kStrideY, int kStrideX>
-HWY_INLINE bool slide_sums(const WindowArgs& args) {
-  if (args.y.size != kTapRows || args.y.stride != kStrideY || args.x.stride != kStrideX)
-    return false;
-  // Taller blocks hide more latency, and share more rows.
-  const auto cost = [&](int64_t rows) { return (args.height + rows - 1) / rows * (rows + 1); };
-  if (kStrideY == 1 && cost(kWindowRows) <= cost(4)) {
-    slide_planes<WeightedSum, kStrideY == 1 ? kWindowRows : 4, kTapRows, kStrideY, kStrideX>(args);
-  } else {
-    slide_planes<WeightedSum, 4, kTapRows, kStrideY, kStrideX>(args);
-  }
-  return true;
+/// Whether the window has so many adjoining rows, and this stride along both axes.
+HWY_INLINE bool has_form(const WindowArgs& args, int64_t rows, int64_t stride) {
+  return args.y.size == rows && args.y.dilation == 1 && args.y.stride == stride &&
+         args.x.stride == stride;
 }
 
-inline void depthwise_f32(const WindowArgs& args) {
+/// For a stride of 2. Taller blocks hide more latency, and share more rows.
+template <class Combine, int kTapRows>
+HWY_INLINE void slide_halving(const WindowArgs& args) {
+  if (args.height % kWindowRows == 0)
+    return slide_planes<Combine, kWindowRows, kTapRows, 2, 2>(args);
+  slide_planes<Combine, 4, kTapRows, 2, 2>(args);
+}
+
+template <class T>
+void max_pool(const WindowArgs& args) {
   if constexpr (HWY_TARGET != HWY_EMU128) {
-    if (args.y.dilation == 1 && args.height > 1 &&
-        (slide_sums<3, 1, 1>(args) || slide_sums<3, 2, 2>(args) || slide_sums<5, 1, 1>(args) ||
-         slide_sums<5, 2, 2>(args) || slide_sums<7, 1, 1>(args))) {
-      return;
-    }
+    if (has_form(args, 2, 2)) return slide_planes<Maximum<T>, 4, 2, 2, 2>(args);
+    if (has_form(args, 3, 2)) return slide_planes<Maximum<T>, 4, 3, 2, 2>(args);
+    if (has_form(args, 5, 1)) return slide_planes<Maximum<T>, 4, 5, 1, 1>(args);
   }
-  slide<WeightedSum>(args);
+  slide<Maximum<T>>(args);
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

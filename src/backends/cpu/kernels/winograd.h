@@ -152,8 +152,8 @@ HWY_INLINE void transform_phase(int64_t row, int64_t rows, int64_t words, const 
     }
     finite += kVectorBytes;
     stored += rows * kColumns * kStoredBytes;
-    __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0, 1);
-    upcoming += (rows * kColumns * kStoredBytes * 43) >> 8;
+    prefetch(upcoming);
+    upcoming += rows * kColumns * kStoredBytes / kPoints;
   }
 }
 

@@ -12,7 +12,7 @@ namespace ferrule::cpu {
 namespace {
 
 /// The output of one call of a kernel, which should stay in the first-level cache for the epilogue.
-constexpr int64_t kWindowTileBytes = 8 << 10;
+constexpr int64_t kWindowTileBytes = 16 << 10;
 
 WindowAxis axis_of(const Slide& slide, int64_t extent) {
   return {extent, slide.source(0, 0), slide.size, slide.stride, slide.dilation};
@@ -42,7 +42,7 @@ class WindowStep : public RowStep {
                        planner.threads());
     // Threads take rows of their own where there are enough, as they do in the layers around.
     const int64_t unit = window_unit(height);
-    const bool by_rows = height % (unit * workers) == 0 || height >= 6 * unit * workers;
+    const bool by_rows = height % (unit * workers) == 0 || height >= 4 * unit * workers;
     const int64_t bands = ceil_div(height * width_ * kWord, kWindowTileBytes);
     bands_ = Split(height, round_up(bands, by_rows ? workers : 1), unit);
     const int64_t shares = ceil_div(planes, planes_together(bands_.longest()));
@@ -171,7 +171,7 @@ void plan_depthwise(Planner& planner, const FusedConv& op) {
   conv.epilogue().add_step(planner, std::move(step), "depthwise", op, conv.input());
 }
 
-int64_t window_unit(int64_t height) { return height % kWindowRows == 0 ? kWindowRows : 4; }
+int64_t window_unit(int64_t height) { return height % kWindowRows == 0 ? kWindowRows : 8; }
 
 void plan_max_pool(Planner& planner, const Pool& op) {
   auto step = std::make_unique<MaxPoolStep>(planner, op);
