@@ -21,8 +21,9 @@ using BufferId = int32_t;
 struct Workspace {
   std::byte* const* buffers = nullptr;  ///< By BufferId.
   std::byte* scratch = nullptr;         ///< This thread's own, on a cache line.
-  /// Within a step that holds only a band of some results: how far each is from where it would be.
-  const int64_t* band_shifts = nullptr;
+  /// Within a step that holds only a band of some results: where each would start, were it
+  /// whole.
+  const uintptr_t* bands = nullptr;
 };
 
 /// Work between two barriers, cut into tasks that may run at once and in any order.

@@ -17,8 +17,11 @@ constexpr int64_t kWorthBanding = 1000 << 10;
 /// What the bands of a chain aim for, and the most that they may take.
 constexpr int64_t kUsualBands = 384 << 10;
 constexpr int64_t kLargestBands = 768 << 10;
+/// On several threads, smaller ones pay too: a band never passes from one core's cache to
+/// another's.
+constexpr int64_t kWorthKeepingPrivate = 8 << 10;
 /// The most work that threads may add, by repeating rows or by waiting for each other.
-constexpr double kMostWaste = 1.12;
+constexpr double kMostWaste = 1.2;
 
 int64_t bytes_of_row(const Node& node) {
   return node.type.shape[2] * round_up(node.type.shape[3] * size_of(node.type.dtype()), kWord);
@@ -32,7 +35,8 @@ std::optional<Link> as_link(const Planner& planner) {
   if ((!conv && !pool) || node.type.count() == 0 || why_no_kernel(planner.graph(), node)) return {};
   if (node.type.shape[1] == 1 || (conv && is_wide(planner.graph(), node))) return {};
   Link link{planner.id(), (conv ? conv->conv.window : pool->window).y, node.type.shape[1]};
-  if (pool || is_depthwise(planner.graph(), node)) return link;
+  link.by_planes = pool || is_depthwise(planner.graph(), node);
+  if (link.by_planes) return link;
   if (const auto layout = choose_winograd(planner, conv->conv)) {
     if (!layout->transformed) return {};
     link.unit = winograd_unit(planner, *layout);
@@ -86,7 +90,9 @@ bool shape_chain(const Planner& planner, DepthFirstChain& chain) {
   }
   const int64_t unit = chain.links.back().unit;
   int64_t band = unit > 1 ? unit : window_unit(chain.links.back().height);
-  while (band < kTallestBand && hold_bands(graph, chain, 2 * band) <= kUsualBands) band *= 2;
+  while (band < std::min(kTallestBand, chain.links.back().height / planner.threads()) &&
+         hold_bands(graph, chain, 2 * band) <= kUsualBands)
+    band *= 2;
   const int64_t bytes = hold_bands(graph, chain, band);
 
   int64_t whole = 0;
@@ -95,8 +101,8 @@ bool shape_chain(const Planner& planner, DepthFirstChain& chain) {
   // A few tasks for each thread let fast cores make up for slow ones.
   const int threads = planner.threads();
   chain.tasks = threads > 1 && waste_of(graph, chain, 2 * threads) < 1.02 ? 2 * threads : threads;
-  return (bytes <= kLargestBands || 8 * bytes <= whole) && 2 * bytes * chain.tasks <= whole &&
-         waste_of(graph, chain, chain.tasks) <= kMostWaste;
+  return (bytes <= kLargestBands || 8 * bytes <= whole) && (threads > 1 || 2 * bytes <= whole) &&
+         4 * bytes <= planner.scratch_limit() && waste_of(graph, chain, chain.tasks) <= kMostWaste;
 }
 
 /// Whether each row of its result has the same row of its input among those that it reads.
@@ -131,7 +137,7 @@ class ChainFinder {
     DepthFirstChain chain{{*links_[id]}};
     while (std::optional<DepthFirstChain> longer = extended(chain)) {
       const Link& last = chain.links.back();
-      const bool large = last.height * bytes_of_row(graph_[last.node]) >= kWorthBanding;
+      const bool large = is_worth_banding(last, longer->links[chain.links.size()]);
       const bool good = shape_chain(planner_, *longer);
       if (planner_.choose(last.node, Knob::kFusion, 2, large && good ? 1 : 0) == 0) break;
       chain = std::move(*longer);
@@ -142,6 +148,16 @@ class ChainFinder {
   }
 
  private:
+  bool is_worth_banding(const Link& link, const Link& reader) const {
+    const int64_t bytes = link.height * bytes_of_row(graph_[link.node]);
+    if (bytes >= kWorthBanding) return true;
+    // A chain is best cut where a block ends: after a convolution that narrows its input.
+    const Node& node = graph_[link.node];
+    const bool narrows = node.type.shape[3] < graph_[node.inputs[0]].type.shape[3];
+    return planner_.threads() > 1 && bytes >= kWorthKeepingPrivate && !narrows &&
+           (link.by_planes || reader.by_planes);
+  }
+
   /// With the fewest further links that leave no other reader of the results before them.
   std::optional<DepthFirstChain> extended(DepthFirstChain chain) const {
     const size_t first = chain.links.size() - 1;

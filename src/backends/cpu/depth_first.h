@@ -23,6 +23,7 @@ struct Link {
   int64_t unit = 1;
   /// How many rows of its result are held at once. The last link's result is whole.
   int64_t held = 0;
+  bool by_planes = false;  ///< It is depthwise, or a pooling.
 };
 
 inline constexpr size_t kMaxLinks = 8;

@@ -136,6 +136,8 @@ struct GemmArgs {
   int64_t pixels = 0;
   /// Null, or planes like the output's that will be read next, to be fetched behind the arithmetic.
   Rows upcoming;
+  /// Other cores may hold the output's lines, so those of the next run are claimed meanwhile.
+  bool shared = false;
 };
 
 /// Winograd's algorithm multiplies at six points along each axis, of which the last is infinity.
@@ -274,6 +276,8 @@ struct WindowArgs {
   const int32_t* group_bounds = nullptr;
   Finish finish;
   Rows output;  ///< Planes, whose rows adjoin.
+  /// Other cores may hold the output's lines, so those of the next plane are claimed meanwhile.
+  bool shared = false;
   int64_t planes = 0;
   int64_t height = 0;
   int64_t width = 0;

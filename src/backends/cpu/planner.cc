@@ -18,8 +18,11 @@ bool only_converts(const Op& op) {
 }
 
 std::vector<BufferId> buffers_of(const View& output, const std::vector<View>& inputs) {
-  std::vector<BufferId> buffers{output.buffer};
-  for (const View& input : inputs) buffers.push_back(input.buffer);
+  std::vector<BufferId> buffers;
+  if (output.band < 0) buffers.push_back(output.buffer);
+  for (const View& input : inputs) {
+    if (input.band < 0) buffers.push_back(input.buffer);
+  }
   return buffers;
 }
 
@@ -43,6 +46,16 @@ void Planner::run_depth_first(DepthFirstChain chain) {
   open->step = std::make_unique<DepthFirstStep>(std::move(chain));
 }
 
+int64_t Planner::scratch_limit() const {
+  const int64_t share = options().max_workspace / threads();
+  return (chains_.contains(current_) ? share / 2 : share) / kCacheLine * kCacheLine;
+}
+
+bool Planner::is_banded() const {
+  const auto found = chains_.find(current_);
+  return found != chains_.end() && found->second->last != current_;
+}
+
 View Planner::dense_input(size_t index) {
   const View view = input(index);
   return view.is_dense() ? view : rearranged(view, Layout::dense(view.shape.size()));
@@ -57,7 +70,7 @@ View Planner::input_planes(size_t index) {
 
 View Planner::input_planes_with_margins(size_t index) {
   const View image = input_planes(index);
-  if (storage_.is_temporary(image)) return image;
+  if (image.band >= 0 || storage_.is_temporary(image)) return image;
   const View copied = storage_.temporary(image.shape, image.element_size,
                                          Layout::planes(input_node(index).type.dtype()));
   copy(image, copied);
@@ -92,10 +105,7 @@ View Planner::allocate(const Layout& layout, int64_t min_run) {
 
 View Planner::allocate_planes() {
   const TensorType& type = node().type;
-  if (const auto found = chains_.find(current_);
-      found != chains_.end() && found->second->last != current_) {
-    return views_[current_] = found->second->step->allocate_band(storage_, type);
-  }
+  if (is_banded()) return views_[current_] = chains_.at(current_)->step->allocate_band(type);
   return allocate(Layout::planes(type.dtype()), type.shape[1] * type.shape[2] * kWord);
 }
 
@@ -111,7 +121,7 @@ void Planner::add_row_step(std::unique_ptr<RowStep> step, const std::string& ker
   if (found == chains_.end()) return add_step(std::move(step), kernel, output, inputs);
   OpenChain& chain = *found->second;
   StepInfo info = describe(kernel, output, false);
-  if (!chain.uses.empty()) info.kernel = chain.info.kernel + '>' + kernel;
+  if (!chain.info.kernel.empty()) info.kernel = chain.info.kernel + '>' + kernel;
   info.layers.insert(info.layers.begin(), chain.info.layers.begin(), chain.info.layers.end());
   chain.info = std::move(info);
   std::ranges::copy(buffers_of(output, inputs), std::back_inserter(chain.uses));

@@ -28,10 +28,10 @@ class Planner {
   Storage& storage() { return storage_; }
   const CompileOptions& options() const { return compilation_.options; }
   /// The most that a step's `scratch_bytes` may be. A step that cannot fit should take the least
-  /// that it can, which the plan's error then reports.
-  int64_t scratch_limit() const {
-    return options().max_workspace / threads() / kCacheLine * kCacheLine;
-  }
+  /// that it can, which the plan's error then reports. A chain keeps half for its bands.
+  int64_t scratch_limit() const;
+  /// Whether the result's memory may last have been written by another thread.
+  bool shares_result() const { return threads() > 1 && !is_banded(); }
 
   /// `T(constant, params...)`, shared with whoever asks for the same, or read from a bundle; see
   /// Packing. Steps read their filters' elements in no other way, or a bundle would load slowly.
@@ -110,6 +110,7 @@ class Planner {
     std::vector<BufferId> uses;
   };
 
+  bool is_banded() const;
   View view(NodeId id);
   View constant(const Tensor& tensor, View view);
   View copied(const View& from, const Layout& layout);

@@ -49,7 +49,7 @@ struct View {
   Shape shape;
   Shape strides;
   Blocking blocking;
-  int band = -1;  ///< Which of a workspace's `band_shifts` applies, if any.
+  int band = -1;  ///< If it is one of a workspace's `bands`, in place of a buffer.
 
   /// A whole buffer, of `span()` bytes.
   static View of(BufferId buffer, const Shape& shape, int64_t element_size, const Layout& layout);
@@ -58,7 +58,9 @@ struct View {
   }
 
   std::byte* data(const Workspace& workspace) const {
-    return workspace.buffers[buffer] + (band < 0 ? offset : offset + workspace.band_shifts[band]);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): only the rows that are held exist.
+    return band < 0 ? workspace.buffers[buffer] + offset
+                    : reinterpret_cast<std::byte*>(workspace.bands[band] + offset);
   }
   /// The bytes from its first element to the end of its last, if no stride is negative.
   int64_t span() const;

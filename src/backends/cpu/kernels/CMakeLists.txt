@@ -26,7 +26,7 @@ ferrule_kernels(portable table.cc -DHWY_COMPILE_ONLY_EMU128 -DHWY_BROKEN_EMU128=
                 -fno-strict-aliasing -fno-sanitize=all)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(avx2 -DHWY_COMPILE_ONLY_STATIC -mavx2 -mfma -mf16c -mbmi -mbmi2)
+  set(avx2 -DHWY_COMPILE_ONLY_STATIC -mavx2 -mfma -mf16c -mbmi -mbmi2 -mprfchw)
   ferrule_kernels(avx2 table.cc ${avx2})
   if(FERRULE_BEYOND_AVX2)
     set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq)

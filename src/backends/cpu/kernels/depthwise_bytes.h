@@ -99,6 +99,7 @@ HWY_INLINE void finish_strip(const WindowArgs& args, int64_t plane, int64_t pixe
   const F32 bias = hn::LoadDup128(kF32, args.finish.bias + 4 * plane);
   std::byte* const output = args.output.data + plane * args.output.stride;
   for (int64_t y = 0; y < rows; ++y, pixel += args.width) {
+    if (args.shared) prefetch<true>(address_of(output) + args.output.stride + pixel * kWord);
     const auto at = [&](int j) HWY_ATTR { return requantize(sums[y][j], scale, bias); };
     const I32 words = hn::BitCast(kI32, finish_bytes(at(0), at(1), at(2), at(3), args.finish));
     store(kStride == 2 && kLanes > 4 ? unzip<2>(words) : words, kI32, output + pixel * kWord,

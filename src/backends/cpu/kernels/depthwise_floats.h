@@ -76,8 +76,7 @@ HWY_NOINLINE HWY_FLATTEN void slide_square(const WindowArgs args) {
     const int64_t pixels = args.height * args.width;
     // The hardware does not foresee a walk down strips, so each step fetches some of the next
     // plane.
-    uintptr_t upcoming =
-        reinterpret_cast<uintptr_t>(input) + args.input.stride + args.y.first * args.input_row;
+    uintptr_t upcoming = address_of(input) + args.input.stride + args.y.first * args.input_row;
 
     for (int64_t next = 0; next < args.width; next += kLanes) {
       const int64_t x = strip_start(next, args.width);
@@ -94,6 +93,7 @@ HWY_NOINLINE HWY_FLATTEN void slide_square(const WindowArgs args) {
         }
         prefetch(upcoming += kVectorBytes);
         if (pixel < 0) continue;
+        if (args.shared) prefetch<true>(address_of(output) + args.output.stride + pixel * kWord);
         F32 done[] = {sums[kSize - 1]};
         convolution.end(done, args.finish);
         store(done[0], kF32, output + pixel * kWord, pixels - pixel);

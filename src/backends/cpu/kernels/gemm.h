@@ -106,6 +106,17 @@ HWY_INLINE void add_corrections(I32 (&sums)[kVectors][kOutputs],
   }
 }
 
+template <bool kToWrite, int kPlanes, int kVectors>
+HWY_INLINE void prefetch_tile(Rows planes, int64_t plane, int64_t pixel) {
+  const uintptr_t corner = address_of(planes.data) + plane * planes.stride + pixel * kWord;
+  FERRULE_UNROLL
+  for (int i = 0; i < kPlanes; ++i) {
+    FERRULE_UNROLL
+    for (int64_t at = 0; at < kVectors * kVectorBytes; at += kCacheLine)
+      prefetch<kToWrite>(corner + i * planes.stride + at);
+  }
+}
+
 /// `kOutputs` channels from plane `first_plane` on, over the next `kVectors` vectors of pixels.
 template <class Math, bool kMatched, int kOutputs, int kVectors>
 HWY_INLINE void gemm_tile(const GemmArgs& args, int64_t first_plane, PixelCursor& cursor) {
@@ -121,16 +132,11 @@ HWY_INLINE void gemm_tile(const GemmArgs& args, int64_t first_plane, PixelCursor
     for (int o = 0; o < kOutputs; ++o) sums[v][o] = Math::start(args.finish, first_channel + o);
   }
 
-  if (args.upcoming.data != nullptr) {
-    const std::byte* words =
-        args.upcoming.data + first_plane * args.upcoming.stride + first * kWord;
-    FERRULE_UNROLL
-    for (int plane = 0; plane < kOutputs / Math::kChannels; ++plane) {
-      FERRULE_UNROLL
-      for (int64_t at = 0; at < kVectors * kVectorBytes; at += kCacheLine)
-        __builtin_prefetch(words + plane * args.upcoming.stride + at);
-    }
-  }
+  constexpr int kPlanes = kOutputs / Math::kChannels;
+  if (args.upcoming.data != nullptr)
+    prefetch_tile<false, kPlanes, kVectors>(args.upcoming, first_plane, first);
+  if (args.shared)
+    prefetch_tile<true, kPlanes, kVectors>(args.output, first_plane, first + args.pixels);
 
   const std::byte* weights = args.weights + first_channel * args.depth * kWord;
   if constexpr (kMatched) {
@@ -144,7 +150,6 @@ HWY_INLINE void gemm_tile(const GemmArgs& args, int64_t first_plane, PixelCursor
     if (args.corrections != nullptr) add_corrections(sums, inputs, args, first_channel);
   }
 
-  constexpr int kPlanes = kOutputs / Math::kChannels;
   I32 words[kPlanes * kVectors];
   Math::output(sums, args.finish, first_channel, words);
   const Rows output = args.output;

@@ -64,8 +64,14 @@ HWY_INLINE int32_t read_word(const std::byte* from) {
 }
 
 /// Any address will do, even one that is in no object.
+template <bool kToWrite = false>
 HWY_INLINE void prefetch(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), kToWrite ? 1 : 0);
+}
+
+HWY_INLINE uintptr_t address_of(const std::byte* place) {
+  return reinterpret_cast<uintptr_t>(place);
 }
 
 /// These two take any address, even one that is not aligned for a lane.

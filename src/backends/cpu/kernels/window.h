@@ -120,6 +120,11 @@ HWY_INLINE void slide_rows(const WindowArgs& args, int64_t plane, int64_t top) {
     }
 
     combine.end(totals, args.finish);
+    if (args.shared) {
+      FERRULE_UNROLL
+      for (int row = 0; row < kRows; ++row)
+        prefetch<true>(address_of(output) + args.output.stride + (row * args.width + x) * kWord);
+    }
     I32 words[kRows];
     FERRULE_UNROLL
     for (int row = 0; row < kRows; ++row) {

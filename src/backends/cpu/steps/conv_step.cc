@@ -35,7 +35,8 @@ class ConvStep final : public RowStep {
                                              gemm_.panel, gemm_.order,
                                              planner.kernels().weight_limit, input_.pointwise())),
         epilogue_(planner, op, weights_->sums, gemm_.panel),
-        tiling_(planner, gemm_, input_, *weights_, channels_per_plane()) {
+        tiling_(planner, gemm_, input_, *weights_, channels_per_plane()),
+        shared_(planner.shares_result()) {
     input_.reserve(tiling_.longest_run(), tiling_.most_panels(), weights_->pairings);
   }
 
@@ -79,6 +80,7 @@ class ConvStep final : public RowStep {
       args.output = locate(epilogue_.output(), tile, workspace).rows;
       args.planes = tile.planes;
       args.upcoming = epilogue_.upcoming(tile, workspace);
+      args.shared = shared_;
       gemm_.run(args);
       epilogue_.apply(tile, workspace);
     }
@@ -92,6 +94,7 @@ class ConvStep final : public RowStep {
   std::shared_ptr<const GemmWeights> weights_;
   Epilogue epilogue_;
   ConvTiling tiling_;
+  bool shared_;
 };
 
 }  // namespace

@@ -20,13 +20,14 @@ DepthFirstStep::DepthFirstStep(DepthFirstChain chain)
     : chain_(std::move(chain)),
       shares_(chain_.links.back().height, chain_.tasks, chain_.links.back().unit) {}
 
-View DepthFirstStep::allocate_band(Storage& storage, const TensorType& type) {
+View DepthFirstStep::allocate_band(const TensorType& type) {
   const size_t index = bands_.size();
   // Kernels that take a stride apart into phases read on to the end of a stride.
   const int64_t spare_rows = chain_.links[index + 1].rows.stride - 1;
-  const Shape shape{tasks(), chain_.links[index].held + spare_rows, type.shape[2], type.shape[3]};
-  View view = storage.temporary(shape, size_of(type.dtype()), Layout::planes(type.dtype()));
-  bands_.push_back(view.grouped());
+  const Shape shape{1, chain_.links[index].held + spare_rows, type.shape[2], type.shape[3]};
+  View view = View::of(0, shape, size_of(type.dtype()), Layout::planes(type.dtype()));
+  bands_.emplace_back(view.grouped()).offset = band_bytes_;
+  band_bytes_ += round_up(view.span(), kCacheLine) + kMargin;
   images_ = type.shape[0];
   view.shape = type.shape;
   view.strides[0] = 0;
@@ -42,13 +43,12 @@ bool DepthFirstStep::add(std::unique_ptr<RowStep> step) {
 int64_t DepthFirstStep::scratch_bytes() const {
   int64_t bytes = 0;
   for (const auto& step : steps_) bytes = std::max(bytes, step->scratch_bytes());
-  return bytes;
+  return band_bytes_ + bytes;
 }
 
 void DepthFirstStep::run(int64_t task, const Workspace& workspace) const {
-  std::array<int64_t, kMaxLinks> shifts{};
-  Workspace shifted = workspace;
-  shifted.band_shifts = shifts.data();
+  std::array<uintptr_t, kMaxLinks> starts{};
+  const Workspace banded{workspace.buffers, workspace.scratch + band_bytes_, starts.data()};
   const int64_t end = shares_.begin(task + 1);
   for (int64_t image = 0; image < images_; ++image) {
     std::array<Range, kMaxLinks> held{};
@@ -59,15 +59,15 @@ void DepthFirstStep::run(int64_t task, const Workspace& workspace) const {
         const View& band = bands_[i];
         const Range rows = wanted[i];
         if (rows.count == 0) continue;
+        std::byte* const planes = workspace.scratch + band.offset;
         const int64_t kept = std::max<int64_t>(held[i].start + held[i].count - rows.start, 0);
-        if (kept > 0 && kept < held[i].count)
-          carry_over(band, band.data(workspace) + task * band.strides[0], held[i].count, kept);
+        if (kept > 0 && kept < held[i].count) carry_over(band, planes, held[i].count, kept);
         held[i] = rows;
-        shifts[i] = task * band.strides[0] - rows.start * band.strides[1];
+        starts[i] = reinterpret_cast<uintptr_t>(planes) - rows.start * band.strides[1];
         if (kept < rows.count)
-          steps_[i]->run_rows(image, {rows.start + kept, rows.count - kept}, shifted);
+          steps_[i]->run_rows(image, {rows.start + kept, rows.count - kept}, banded);
       }
-      steps_.back()->run_rows(image, wanted[bands_.size()], shifted);
+      steps_.back()->run_rows(image, wanted[bands_.size()], banded);
     }
   }
 }

@@ -33,6 +33,7 @@ class WindowStep : public RowStep {
       : window_(window),
         input_(planner.input_planes_with_margins(0).grouped()),
         width_(planner.node().type.shape[2]),
+        shared_(planner.shares_result()),
         inside_(row_with_margins(input_.shape[2], ~0U, 0)),
         padding_(inside_.size(), word_of(planner.input_node(0).type.element, padding)) {
     const int64_t height = planner.node().type.shape[1];
@@ -84,6 +85,7 @@ class WindowStep : public RowStep {
                     .x = axis_of(window_.x, input_.shape[2]),
                     .inside = start(inside_),
                     .padding_row = start(padding_),
+                    .shared = shared_,
                     .planes = planes.count,
                     .height = rows.count,
                     .width = width_};
@@ -98,6 +100,7 @@ class WindowStep : public RowStep {
   Window window_;
   View input_;  ///< With a plane as one channel.
   int64_t width_;
+  bool shared_;
   std::vector<uint32_t> inside_;
   std::vector<uint32_t> padding_;
   Split bands_;
