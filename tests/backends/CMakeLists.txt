@@ -3,8 +3,8 @@ target_link_libraries(ferrule_random_graph PUBLIC ferrule_cpu ferrule_testing)
 
 ferrule_test(backends
   SOURCES depth_first_test.cc fp16_test.cc indexing_test.cc integers_test.cc isa_test.cc
-          operators_test.cc
-          planning_test.cc random_graph_test.cc transformer_test.cc view_test.cc winograd_test.cc
+          operators_test.cc planning_test.cc random_graph_test.cc transformer_test.cc view_test.cc
+          winograd_test.cc
   USES cpu random_graph)
 if(TARGET kernels_emulated_vnni)
   target_link_libraries(backends_test PRIVATE kernels_emulated_vnni)

@@ -55,22 +55,24 @@ class LookupTable {
   U8 parts_[16];
 
 #elif FERRULE_NEON
-  explicit LookupTable(const uint8_t* table) {
-    for (int64_t i = 0; i < 4; ++i) parts_[i] = vld1q_u8_x4(table + 64 * i);
-  }
+  HWY_INLINE explicit LookupTable(const uint8_t* table)
+      : first_(vld1q_u8_x4(table)),
+        second_(vld1q_u8_x4(table + 64)),
+        third_(vld1q_u8_x4(table + 128)),
+        fourth_(vld1q_u8_x4(table + 192)) {}
 
   HWY_INLINE U8 operator()(U8 index) const {
-    uint8x16_t result = vqtbl4q_u8(parts_[0], index.raw);
-    FERRULE_UNROLL
-    for (int i = 1; i < 4; ++i) {
-      index = index - hn::Set(kU8, 64);
-      result = vqtbx4q_u8(result, parts_[i], index.raw);
-    }
-    return U8(result);
+    const auto from = [&](uint8_t first) HWY_ATTR { return (index - hn::Set(kU8, first)).raw; };
+    const uint8x16_t lower = vqtbx4q_u8(vqtbl4q_u8(first_, index.raw), second_, from(64));
+    return U8(vqtbx4q_u8(vqtbx4q_u8(lower, third_, from(128)), fourth_, from(192)));
   }
 
  private:
-  uint8x16x4_t parts_[4];
+  // Not an array, which GCC would load again for every vector.
+  uint8x16x4_t first_;
+  uint8x16x4_t second_;
+  uint8x16x4_t third_;
+  uint8x16x4_t fourth_;
 
 #else
   explicit LookupTable(const uint8_t* table) : table_(table) {}

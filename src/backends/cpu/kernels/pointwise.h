@@ -40,7 +40,22 @@ HWY_INLINE void map(const StageArgs args, From from, To to, Function function) {
   for (int64_t row = 0; row < args.rows; ++row) {
     const std::byte* a = args.a.rows.data + row * args.a.rows.stride;
     std::byte* output = args.output.data + row * args.output.stride;
-    for_each_vector<hn::MaxLanes(To{})>(args.count, [&](int64_t i, int64_t lanes) HWY_ATTR {
+    constexpr int64_t kStep = hn::MaxLanes(To{});
+    int64_t left = args.count;
+    for (; kChainsAtOnce > 1 && left >= kChainsAtOnce * kStep; left -= kChainsAtOnce * kStep) {
+      hn::Vec<To> results[kChainsAtOnce];
+      FERRULE_UNROLL
+      for (auto& result : results) {
+        result = function(load(from, a));
+        a += kStep * sizeof(hn::TFromD<From>);
+      }
+      FERRULE_UNROLL
+      for (const auto& result : results) {
+        store(result, to, output);
+        output += kStep * sizeof(hn::TFromD<To>);
+      }
+    }
+    for_each_vector<kStep>(left, [&](int64_t i, int64_t lanes) HWY_ATTR {
       store(function(load(from, a + i * sizeof(hn::TFromD<From>), lanes)), to,
             output + i * sizeof(hn::TFromD<To>), lanes);
     });

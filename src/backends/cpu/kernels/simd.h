@@ -52,6 +52,8 @@ using Bytes = hn::Vec<decltype(kBytes)>;
 inline constexpr int64_t kLanes = hn::MaxLanes(kF32);
 inline constexpr int64_t kVectorBytes = kLanes * kWord;
 inline constexpr bool kHas32Registers = FERRULE_AVX512 || FERRULE_NEON;
+/// An in-order core overlaps the dependent steps of several vectors only if the code does.
+inline constexpr int kChainsAtOnce = FERRULE_NEON ? 4 : 1;
 
 HWY_INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 HWY_INLINE int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }
