@@ -47,12 +47,17 @@ class Planning : public ::testing::Test {
     return conv(model.add(Concat{3}, {channels(both, 0, 8), half, sum}), 8);
   }
 
+  /// Winograd is called "conv" too, since where it pays depends on the instruction set.
   std::vector<std::string> kernels(NodeId output) {
     graph = model.finish({output});
     steps = run(*make_cpu_backend(), graph, model.inputs()).steps;
     std::vector<std::string> names;
     names.reserve(steps.size());
-    for (const StepInfo& step : steps) names.push_back(step.kernel);
+    constexpr std::string_view kWinograd = "winograd";
+    for (const StepInfo& step : steps) {
+      std::string& name = names.emplace_back(step.kernel);
+      if (name.starts_with(kWinograd)) name.replace(0, kWinograd.size(), "conv");
+    }
     return names;
   }
 
