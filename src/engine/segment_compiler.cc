@@ -84,6 +84,7 @@ void SegmentCompiler::draw_on(const StoredPlan& stored) {
 }
 
 CompiledSegment SegmentCompiler::from_stored(const StoredPlan& stored) const {
+  const LockedAllocations locked(target_.lock_memory);
   auto [graph, omitted] = read_graph(stored.graph);
   require(std::ranges::equal(types_at(graph, graph.inputs), types_), "its inputs are wrong");
   // An interlude is code, which only the importer can give.
@@ -99,6 +100,7 @@ CompiledSegment SegmentCompiler::from_stored(const StoredPlan& stored) const {
 }
 
 CompiledSegment SegmentCompiler::from_model(int tuning, StoredPlan* to_store) {
+  const LockedAllocations locked(target_.lock_memory);
   Segment segment = specialize();
   backend_.simplify(segment.graph);
   if (tuning > tuning_) {
@@ -152,7 +154,6 @@ Choices SegmentCompiler::tuned(const Graph& graph, int tuning) const {
 }
 
 CompiledSegment SegmentCompiler::finish(Segment segment, Compilation& job) const {
-  const LockedAllocations locked(target_.lock_memory);
   std::vector<std::pair<size_t, Tensor>> consulted;
   int64_t constant_bytes = constant_bytes_of(segment.graph);
   for (const size_t index : segment.consulted) {
