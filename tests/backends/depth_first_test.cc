@@ -35,6 +35,12 @@ NodeId random_link(TestModel& model, NodeId image, NodeId before) {
                    {result, fits ? residual : model.input(model.shape(result), element)}, element);
 }
 
+std::string kernels_of(const Result& result) {
+  std::string kernels;
+  for (const StepInfo& step : result.steps) kernels += step.kernel + ' ';
+  return kernels;
+}
+
 TEST_P(DepthFirst, GivesTheSameBitsAsWholeSteps) {
   int chained = 0;
   for_each_seed(60, [&](TestModel& model) {
@@ -56,7 +62,8 @@ TEST_P(DepthFirst, GivesTheSameBitsAsWholeSteps) {
     const Result whole = run_with(0, 1);
     const Result banded = run_with(1, model.pick({1, 2, 7}));
     chained += banded.steps.size() < whole.steps.size() ? 1 : 0;
-    EXPECT_TRUE(std::ranges::equal(banded.outputs[0].bytes(), whole.outputs[0].bytes()));
+    EXPECT_TRUE(std::ranges::equal(banded.outputs[0].bytes(), whole.outputs[0].bytes()))
+        << kernels_of(banded);
   });
   EXPECT_GT(chained, case_count(60) / 2);
 }

@@ -168,10 +168,11 @@ class ChainFinder {
       if (!id || !links_[*id] || chain.links.size() == kMaxLinks) return {};
       unmet += uses_[last];
       const Node& node = graph_[*id];
-      for (const Link& earlier : std::span(chain.links).subspan(first)) {
+      for (Link& earlier : std::span(chain.links).subspan(first)) {
         const int64_t reads = std::ranges::count(node.inputs, earlier.node);
         const bool residual = reads > (earlier.node == last ? 1 : 0);
         if (residual && graph_[earlier.node].type.shape != node.type.shape) return {};
+        if (reads > 0) earlier.last_reader = chain.links.size();
         unmet -= reads;
       }
       const Link& link = chain.links.emplace_back(*links_[*id]);
@@ -190,17 +191,18 @@ class ChainFinder {
 
 }  // namespace
 
-void DepthFirstChain::rows_for(Range last, std::span<Range> rows) const {
+void DepthFirstChain::rows_for(Range last, std::span<Range> rows,
+                               const std::array<int64_t, kMaxLinks>& made) const {
   int64_t begin = last.start;
   int64_t end = last.start + last.count;
   for (size_t i = links.size(); i-- > 0;) {
     const Link& link = links[i];
-    begin = std::clamp<int64_t>(begin, 0, link.height) / link.unit * link.unit;
+    begin = std::max(std::clamp<int64_t>(begin, 0, link.height) / link.unit * link.unit, made[i]);
     end = std::clamp(round_up(std::max<int64_t>(end, 0), link.unit), begin, link.height);
     rows[i] = {begin, end - begin};
     const int64_t first = link.rows.source(begin, 0);
-    end = first + (end > begin ? link.rows.inputs_for(end - begin) : 0);
-    begin = first;
+    std::tie(begin, end) = end > begin ? std::pair(first, first + link.rows.inputs_for(end - begin))
+                                       : std::pair<int64_t, int64_t>();
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -23,6 +24,8 @@ struct Link {
   int64_t unit = 1;
   /// How many rows of its result are held at once. The last link's result is whole.
   int64_t held = 0;
+  /// The last link that reads its result.
+  size_t last_reader = 0;
   bool by_planes = false;  ///< It is depthwise, or a pooling.
 };
 
@@ -33,8 +36,10 @@ struct DepthFirstChain {
   int64_t band = 0;  ///< Rows of the last result that are made at once.
   int64_t tasks = 1;
 
-  /// The rows of each link's result that lead to `last`, if none has been made yet.
-  void rows_for(Range last, std::span<Range> rows) const;
+  /// The rows that each link must make for the last to make `last`, if it has made those above its
+  /// entry in `made`.
+  void rows_for(Range last, std::span<Range> rows,
+                const std::array<int64_t, kMaxLinks>& made = {}) const;
 };
 
 /// The chains of the planner's graph that are worth running depth first.

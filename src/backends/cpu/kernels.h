@@ -136,6 +136,7 @@ struct GemmArgs {
   int64_t pixels = 0;
   /// Null, or planes like the output's that will be read next, to be fetched behind the arithmetic.
   Rows upcoming;
+  bool adds_upcoming = false;  ///< To floats, between the bias and the clamp.
   /// Other cores may hold the output's lines, so those of the next run are claimed meanwhile.
   bool shared = false;
 };
@@ -385,6 +386,7 @@ struct GemmKernel {
   int64_t tile;     ///< Pixels that it does best in multiples of.
   double cost = 1;  ///< The time of one vector of products, if that of floats is 1.
   WordOrder order = WordOrder::kSteps;
+  bool can_add = false;  ///< See GemmArgs::adds_upcoming.
 };
 
 /// A convolution in four passes over tiles, with channels in the lanes.

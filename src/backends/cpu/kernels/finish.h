@@ -7,12 +7,8 @@ namespace ferrule::cpu::FERRULE_ISA {
 
 // From sums to outputs, as Finish specifies.
 
-/// The bias comes last because a large one would otherwise cost every partial sum its low digits.
-/// `bias(i)` is that of sum i.
-template <int kCount, class Bias>
-HWY_INLINE void finish_floats(F32 (&sums)[kCount], Bias bias, const Finish& finish) {
-  FERRULE_UNROLL
-  for (int i = 0; i < kCount; ++i) sums[i] = sums[i] + bias(i);
+template <int kCount>
+HWY_INLINE void clamp_floats(F32 (&sums)[kCount], const Finish& finish) {
   if (finish.raises) {
     FERRULE_UNROLL
     for (F32& sum : sums) sum = at_least(sum, splat(finish.low));
@@ -21,6 +17,15 @@ HWY_INLINE void finish_floats(F32 (&sums)[kCount], Bias bias, const Finish& fini
     FERRULE_UNROLL
     for (F32& sum : sums) sum = at_most(sum, splat(finish.high));
   }
+}
+
+/// The bias comes last because a large one would otherwise cost every partial sum its low digits.
+/// `bias(i)` is that of sum i.
+template <int kCount, class Bias>
+HWY_INLINE void finish_floats(F32 (&sums)[kCount], Bias bias, const Finish& finish) {
+  FERRULE_UNROLL
+  for (int i = 0; i < kCount; ++i) sums[i] = sums[i] + bias(i);
+  clamp_floats(sums, finish);
 }
 
 HWY_INLINE I32 requantize(I32 sums, F32 scale, F32 bias) {

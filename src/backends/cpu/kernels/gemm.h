@@ -7,6 +7,17 @@
 HWY_BEFORE_NAMESPACE();
 namespace ferrule::cpu::FERRULE_ISA {
 
+/// Where a tile is in the output of its GEMM.
+struct TilePlace {
+  int64_t plane;
+  int64_t pixel;
+  int64_t last_lanes;  ///< That its last vector has, or more.
+
+  HWY_INLINE Rows in(Rows planes) const {
+    return {planes.data + plane * planes.stride + pixel * kWord, planes.stride};
+  }
+};
+
 /// The arithmetic of a float GEMM.
 struct FloatMath : FloatProducts {
   using Products = FloatProducts;
@@ -16,13 +27,24 @@ struct FloatMath : FloatProducts {
   static HWY_INLINE Sum start(const Finish& /*finish*/, int64_t /*channel*/) { return zero(); }
   /// Gives the words of the tile, [plane][vector].
   template <int kVectors, int kOutputs>
-  static HWY_INLINE void output(const Sum (&sums)[kVectors][kOutputs], const Finish& finish,
-                                int64_t channel, I32* words) {
+  static HWY_INLINE void output(const Sum (&sums)[kVectors][kOutputs], const GemmArgs& args,
+                                const TilePlace& place, I32* words) {
     F32 all[kOutputs * kVectors];
     FERRULE_UNROLL
-    for (int i = 0; i < kOutputs * kVectors; ++i) all[i] = sums[i % kVectors][i / kVectors];
-    finish_floats(
-        all, [&](int i) HWY_ATTR { return splat(finish.bias[channel + i / kVectors]); }, finish);
+    for (int i = 0; i < kOutputs * kVectors; ++i)
+      all[i] =
+          sums[i % kVectors][i / kVectors] + splat(args.finish.bias[place.plane + i / kVectors]);
+    if (args.adds_upcoming) {
+      const Rows residual = place.in(args.upcoming);
+      FERRULE_UNROLL
+      for (int i = 0; i < kOutputs * kVectors; ++i) {
+        const int64_t row = least(i / kVectors, args.planes - place.plane - 1);
+        all[i] =
+            all[i] + load(kF32, residual.data + row * residual.stride + i % kVectors * kVectorBytes,
+                          i % kVectors + 1 < kVectors ? kLanes : place.last_lanes);
+      }
+    }
+    clamp_floats(all, args.finish);
     FERRULE_UNROLL
     for (int i = 0; i < kOutputs * kVectors; ++i) words[i] = hn::BitCast(kI32, all[i]);
   }
@@ -38,8 +60,10 @@ struct ByteMath : ByteProducts {
     return hn::Set(kI32, finish.initial[channel]);
   }
   template <int kVectors, int kOutputs>
-  static HWY_INLINE void output(const Sum (&sums)[kVectors][kOutputs], const Finish& finish,
-                                int64_t channel, I32* words) {
+  static HWY_INLINE void output(const Sum (&sums)[kVectors][kOutputs], const GemmArgs& args,
+                                const TilePlace& place, I32* words) {
+    const Finish& finish = args.finish;
+    const int64_t channel = place.plane * kChannels;
     FERRULE_UNROLL
     for (int i = 0; i < kOutputs / kChannels * kVectors; ++i) {
       I32 steps[kChannels];
@@ -60,8 +84,8 @@ struct SumMath : ByteMath {
   static constexpr int kChannels = 1;
 
   template <int kVectors, int kOutputs>
-  static HWY_INLINE void output(const Sum (&sums)[kVectors][kOutputs], const Finish& /*finish*/,
-                                int64_t /*channel*/, I32* words) {
+  static HWY_INLINE void output(const Sum (&sums)[kVectors][kOutputs], const GemmArgs& /*args*/,
+                                const TilePlace& /*place*/, I32* words) {
     FERRULE_UNROLL
     for (int i = 0; i < kOutputs * kVectors; ++i) words[i] = sums[i % kVectors][i / kVectors];
   }
@@ -151,12 +175,10 @@ HWY_INLINE void gemm_tile(const GemmArgs& args, int64_t first_plane, PixelCursor
   }
 
   I32 words[kPlanes * kVectors];
-  Math::output(sums, args.finish, first_channel, words);
-  const Rows output = args.output;
-  const int64_t last_lanes = args.pixels - cursor.done + kLanes;
-  store_tile<kPlanes, kVectors>(
-      words, {output.data + first_plane * output.stride + first * kWord, output.stride},
-      args.planes - first_plane, last_lanes);
+  const TilePlace place{first_plane, first, args.pixels - cursor.done + kLanes};
+  Math::output(sums, args, place, words);
+  store_tile<kPlanes, kVectors>(words, place.in(args.output), args.planes - first_plane,
+                                place.last_lanes);
 }
 
 /// The panels that start at the planes from `plane` up to `end`.
@@ -189,7 +211,8 @@ void gemm(const GemmArgs& args) {
 
 template <class Math>
 constexpr GemmKernel gemm_kernel() {
-  return {gemm<Math>, Math::kPanel, Math::kTile, Math::kCost, Math::kOrder};
+  return {gemm<Math>,  Math::kPanel, Math::kTile,
+          Math::kCost, Math::kOrder, hwy::IsSame<Math, FloatMath>()};
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

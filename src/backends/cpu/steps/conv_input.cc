@@ -35,8 +35,10 @@ void ConvInput::reserve(int64_t pixels, int64_t panels, int64_t pairings) {
   pairings_ = pairings;
   in_place_ = pointwise_ && pairings == 1 && (planes() < kDeep || panels < kOften);
   const int64_t words = pixels + ceil_div(pixels, width_) * (pitch_ - width_) + reach();
-  slab_bytes_ = pointwise_ ? round_up(pixels, kernels_.lanes) * kWord
-                           : spaced(checked_mul(words, kWord) + kScratchSlack);
+  // Packing may run on for a vector.
+  slab_bytes_ = pointwise_
+                    ? round_up(pixels, kernels_.lanes) * kWord
+                    : spaced(checked_mul(round_up(words, kernels_.lanes) + kernels_.lanes, kWord));
   for (int64_t plane = 0; plane < planes() * pairings; ++plane) {
     if (in_place_) in_place_offsets_.push_back(plane * view_.strides[3]);
     for (const Phases::Tap& row : rows_.taps) {

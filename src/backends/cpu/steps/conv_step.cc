@@ -34,7 +34,7 @@ class ConvStep final : public RowStep {
         weights_(planner.packed<GemmWeights>(planner.input_node(1).constant.value(), op.conv.groups,
                                              gemm_.panel, gemm_.order,
                                              planner.kernels().weight_limit, input_.pointwise())),
-        epilogue_(planner, op, weights_->sums, gemm_.panel),
+        epilogue_(planner, op, weights_->sums, gemm_.panel, gemm_.can_add),
         tiling_(planner, gemm_, input_, *weights_, channels_per_plane()),
         shared_(planner.shares_result()) {
     input_.reserve(tiling_.longest_run(), tiling_.most_panels(), weights_->pairings);
@@ -69,6 +69,8 @@ class ConvStep final : public RowStep {
     GemmArgs args = input_.prepare(tile, padding_, workspace);
     const int64_t* const offsets = args.offsets;
     args.pixels = tile.pixels;
+    args.adds_upcoming = epilogue_.kernel_adds();
+    args.shared = shared_;
     for (int64_t i = first_panel; i < end_panel; i += tiling_.panels_together()) {
       const GemmWeights::Panel& panel = weights_->panels[i];
       const GemmWeights::Panel& last =
@@ -80,7 +82,6 @@ class ConvStep final : public RowStep {
       args.output = locate(epilogue_.output(), tile, workspace).rows;
       args.planes = tile.planes;
       args.upcoming = epilogue_.upcoming(tile, workspace);
-      args.shared = shared_;
       gemm_.run(args);
       epilogue_.apply(tile, workspace);
     }

@@ -35,11 +35,10 @@ ConvTiling::ConvTiling(const Planner& planner, const GemmKernel& gemm, const Con
   const int64_t panel_bytes = gemm.panel * kWord / channels_per_plane;
   const int64_t pixel_bytes = input.bytes_per_pixel() * weights.pairings;
   const int64_t cached =
-      std::min((input.pointwise() ? kPointwiseBytes : kWindowBytes) / pixel_bytes - input.halo(),
+      std::min((input.halo() == 0 ? kPointwiseBytes : kWindowBytes) / pixel_bytes - input.halo(),
                kOutputBytes / panel_bytes);
   // Every run packs its halo again, so runs must be well longer than that.
-  const int64_t usual =
-      std::max({cached, 2 * input.halo(), (input.pointwise() ? 1 : 3) * gemm.tile});
+  const int64_t usual = std::max({cached, 2 * input.halo(), gemm.tile});
   const double scale = kRunScales.at(planner.choose(Knob::kTile, kRunScales.size(), 0));
   const int64_t allowed = planner.scratch_limit() / pixel_bytes / 4 - input.halo();
   const int64_t longest =
@@ -65,7 +64,7 @@ ConvTiling::ConvTiling(const Planner& planner, const GemmKernel& gemm, const Con
 
 Split ConvTiling::split(int64_t pixels, int64_t workers) const {
   // Whole tiles, unless that leaves one vector alone or the threads unequal.
-  const bool whole_tiles = pixels >= 8 * tile_ * workers;
+  const bool whole_tiles = longest_ > tile_ && pixels >= 8 * tile_ * workers;
   return {pixels, round_up(ceil_div(pixels, longest_), workers), whole_tiles ? tile_ : lanes_};
 }
 

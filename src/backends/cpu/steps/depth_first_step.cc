@@ -10,7 +10,7 @@ namespace {
 /// Moves the last `count` of the `held` rows of each plane to its top.
 void carry_over(const View& band, std::byte* planes, int64_t held, int64_t count) {
   const int64_t row = band.strides[1];
-  for (int64_t plane = 0; plane < band.shape[3]; ++plane, planes += band.strides[3])
+  for (int64_t plane = 0; count > 0 && plane < band.shape[3]; ++plane, planes += band.strides[3])
     std::memmove(planes, planes + (held - count) * row, count * row);
 }
 
@@ -30,7 +30,6 @@ View DepthFirstStep::allocate_band(const TensorType& type) {
   band_bytes_ += round_up(view.span(), kCacheLine) + kMargin;
   images_ = type.shape[0];
   view.shape = type.shape;
-  view.strides[0] = 0;
   view.band = static_cast<int>(index);
   return view;
 }
@@ -46,26 +45,39 @@ int64_t DepthFirstStep::scratch_bytes() const {
   return band_bytes_ + bytes;
 }
 
+int64_t DepthFirstStep::first_needed(size_t link, std::span<const Range> wanted) const {
+  return std::min(chain_.links[link + 1].rows.source(wanted[link + 1].start, 0),
+                  chain_.links[link].last_reader > link + 1
+                      ? wanted[chain_.links[link].last_reader].start
+                      : INT64_MAX);
+}
+
 void DepthFirstStep::run(int64_t task, const Workspace& workspace) const {
   std::array<uintptr_t, kMaxLinks> starts{};
   const Workspace banded{workspace.buffers, workspace.scratch + band_bytes_, starts.data()};
   const int64_t end = shares_.begin(task + 1);
   for (int64_t image = 0; image < images_; ++image) {
-    std::array<Range, kMaxLinks> held{};
+    // Each band holds the rows from `first` up to `made`.
+    std::array<int64_t, kMaxLinks> first{};
+    std::array<int64_t, kMaxLinks> made{};
     for (int64_t top = shares_.begin(task); top < end; top += chain_.band) {
       std::array<Range, kMaxLinks> wanted;
-      chain_.rows_for({top, std::min(chain_.band, end - top)}, wanted);
+      chain_.rows_for({top, std::min(chain_.band, end - top)}, wanted, made);
       for (size_t i = 0; i < bands_.size(); ++i) {
-        const View& band = bands_[i];
         const Range rows = wanted[i];
         if (rows.count == 0) continue;
+        const View& band = bands_[i];
         std::byte* const planes = workspace.scratch + band.offset;
-        const int64_t kept = std::max<int64_t>(held[i].start + held[i].count - rows.start, 0);
-        if (kept > 0 && kept < held[i].count) carry_over(band, planes, held[i].count, kept);
-        held[i] = rows;
-        starts[i] = reinterpret_cast<uintptr_t>(planes) - rows.start * band.strides[1];
-        if (kept < rows.count)
-          steps_[i]->run_rows(image, {rows.start + kept, rows.count - kept}, banded);
+        if (rows.start > made[i]) first[i] = made[i] = rows.start;
+        if (rows.start + rows.count - first[i] > chain_.links[i].held) {
+          const int64_t needed = std::clamp(first_needed(i, wanted), first[i], made[i]);
+          carry_over(band, planes, made[i] - first[i], made[i] - needed);
+          first[i] = needed;
+        }
+        made[i] = rows.start + rows.count;
+        starts[i] = reinterpret_cast<uintptr_t>(planes) - image * band.strides[0] -
+                    first[i] * band.strides[1];
+        steps_[i]->run_rows(image, rows, banded);
       }
       steps_.back()->run_rows(image, wanted[bands_.size()], banded);
     }

@@ -27,6 +27,9 @@ class DepthFirstStep final : public Step {
   void run(int64_t task, const Workspace& workspace) const override;
 
  private:
+  /// The first row of a link's result that later links still read, as they make the rows `wanted`.
+  int64_t first_needed(size_t link, std::span<const Range> wanted) const;
+
   DepthFirstChain chain_;
   Split shares_;
   int64_t images_ = 0;

@@ -12,10 +12,21 @@ namespace {
 
 using ByteLimits = std::numeric_limits<Byte>;
 
-/// The first stage, if it only clamps the stored values, which kernels do for free.
-std::optional<Unary> leading_clamp(const FusedConv& op) {
-  if (op.epilogue.empty() || !op.conv_result.real()) return {};
+/// The operand of the first stage, if that adds floats which vary everywhere.
+std::optional<size_t> leading_residual(const Planner& planner, const FusedConv& op) {
+  const auto* binary = op.epilogue.empty() ? nullptr : op.epilogue.front().op.as<Binary>();
+  if (!binary || binary->kind != BinaryKind::kAdd) return {};
   const Stage& stage = op.epilogue.front();
+  const Node& operand = planner.input_node(stage.operand.value());
+  const bool plain = operand.type.dtype() == DType::kF32 && stage.result.dtype == DType::kF32 &&
+                     operand.type.shape == planner.node().type.shape && !operand.op.as<Broadcast>();
+  return plain ? stage.operand : std::nullopt;
+}
+
+/// Stage `index`, if it only clamps the stored values, which kernels do for free.
+std::optional<Unary> clamp_at(const FusedConv& op, size_t index) {
+  if (index >= op.epilogue.size() || !op.conv_result.real()) return {};
+  const Stage& stage = op.epilogue[index];
   const auto* unary = stage.op.as<Unary>();
   if (unary && unary->kind == UnaryKind::kClamp) return *unary;
   const auto* lookup = stage.op.as<Lookup>();
@@ -52,15 +63,19 @@ Finish bounds_of(const Element& result, const std::optional<Unary>& clamp) {
 }  // namespace
 
 Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_t> weight_sums,
-                   int64_t panel)
-    : clamp_(leading_clamp(op)),
-      program_(planner.kernels(), std::span(op.epilogue).subspan(clamp_ ? 1 : 0),
+                   int64_t panel, bool kernel_can_add)
+    : residual_(kernel_can_add ? leading_residual(planner, op) : std::nullopt),
+      clamp_(clamp_at(op, residual_ ? 1 : 0)),
+      program_(planner.kernels(),
+               std::span(op.epilogue).subspan((residual_ ? 1 : 0) + (clamp_ ? 1 : 0)),
                clamp_ ? op.epilogue.front().result : op.conv_result,
                planner.graph().input_types(planner.node())),
       output_(planner.allocate_planes()),
       bounds_(bounds_of(op.conv_result, clamp_)) {
   const Layout planes = Layout::planes(op.conv_result.dtype);
   const int64_t plane_bytes = output_.shape[1] * output_.shape[2] * kWord;
+  if (residual_)
+    residual_view_ = streamed_input(planner, *residual_, output_, planes, plane_bytes, false);
   for (const size_t operand : program_.operands()) {
     operands_.push_back(streamed_input(planner, operand, output_, planes, plane_bytes, true));
   }
@@ -91,12 +106,14 @@ std::string Epilogue::name(const Planner& planner, std::string_view algorithm,
   const Window& window = op.conv.window;
   const DType dtype = planner.input_node(0).type.dtype();
   const std::string type = fmt::format("{}{}", is_float(dtype) ? 'f' : 'i', 8 * size_of(dtype));
-  return fmt::format("{}{}x{}{}_{}{}{}{}", algorithm, window.y.size, window.x.size,
+  return fmt::format("{}{}x{}{}_{}{}{}{}{}", algorithm, window.y.size, window.x.size,
                      window.x.stride > 1 ? fmt::format("s{}", window.x.stride) : "", type,
-                     clamp_ ? "+clamp" : "", program_.empty() ? "" : "+", program_.name());
+                     residual_ ? "+add" : "", clamp_ ? "+clamp" : "", program_.empty() ? "" : "+",
+                     program_.name());
 }
 
 std::vector<View> Epilogue::with_operands(std::vector<View> inputs) const {
+  if (residual_) inputs.push_back(residual_view_);
   inputs.insert(inputs.end(), operands_.begin(), operands_.end());
   return inputs;
 }
@@ -116,6 +133,7 @@ Finish Epilogue::finish(int64_t first) const {
 }
 
 Rows Epilogue::upcoming(const Tile& tile, const Workspace& workspace) const {
+  if (residual_) return locate(residual_view_, tile, workspace).rows;
   for (const View& view : operands_) {
     const Operand operand = locate(view, tile, workspace);
     if (operand.repeat == 0) return operand.rows;

@@ -16,8 +16,9 @@ class Epilogue {
  public:
   /// For the planner's current node, whose output it allocates. `weight_sums` are by output
   /// channel, and only for bytes. Kernels read the constants of `panel` channels at once.
+  /// `kernel_can_add` says that the kernel could add a residual of floats itself.
   Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_t> weight_sums,
-           int64_t panel);
+           int64_t panel, bool kernel_can_add = false);
 
   const View& output() const { return output_; }
 
@@ -32,16 +33,20 @@ class Epilogue {
   /// For the output channels from `first` on.
   Finish finish(int64_t first) const;
 
-  /// The first operand that `apply` will stream through, such as a residual; else null.
+  /// Whether the kernel must add what is `upcoming`.
+  bool kernel_adds() const { return residual_.has_value(); }
+  /// That, or the first operand that `apply` will stream through, such as a residual; else null.
   Rows upcoming(const Tile& tile, const Workspace& workspace) const;
   /// Runs the stages over a tile that a kernel has just written.
   void apply(const Tile& tile, const Workspace& workspace) const;
 
  private:
+  std::optional<size_t> residual_;  ///< The input of the node that the kernel adds.
   std::optional<Unary> clamp_;
   StageProgram program_;
   View output_;
   Finish bounds_;  ///< With no arrays.
+  View residual_view_;
   std::vector<View> operands_;
   std::vector<float> bias_;
   std::vector<float> scale_;

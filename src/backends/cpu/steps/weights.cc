@@ -13,16 +13,13 @@
 namespace ferrule::cpu {
 namespace {
 
-/// `steps` are those of the words, unless they are in their plain order.
-void add_corrections(std::span<int16_t> rest, std::span<const uint16_t> steps, WeightLimit limit,
+/// Turns what is left of one word into corrections.
+void add_corrections(std::span<int16_t, kWord> rest, int32_t depth_index, WeightLimit limit,
                      std::vector<Correction>& corrections) {
-  for (int32_t k = 0; k * kWord < std::ssize(rest); ++k) {
-    const std::span<int16_t, kWord> word(&rest[k * kWord], kWord);
-    while ((word[0] | word[1] | word[2] | word[3]) != 0) {
-      std::array<int8_t, kWord> taken{};
-      take_weights(word, taken.data(), limit);
-      corrections.push_back({steps.empty() ? k : steps[k], std::bit_cast<int32_t>(taken)});
-    }
+  while ((rest[0] | rest[1] | rest[2] | rest[3]) != 0) {
+    std::array<int8_t, kWord> taken{};
+    take_weights(rest, taken.data(), limit);
+    corrections.push_back({depth_index, std::bit_cast<int32_t>(taken)});
   }
 }
 
@@ -196,7 +193,6 @@ void GemmWeights::pack_bytes(const Tensor& filter, int64_t groups, int64_t panel
   std::vector<Correction> corrections;
   std::vector<int16_t> row;
   std::vector<int16_t> rows;
-  std::vector<int16_t> ordered;
   std::vector<int8_t> taken;
   correction_bounds_.push_back(0);
   for (const Panel& panel : panels) {
@@ -211,22 +207,29 @@ void GemmWeights::pack_bytes(const Tensor& filter, int64_t groups, int64_t panel
                 std::span(rows).subspan(place * length, length));
     }
 
-    std::span<uint16_t> steps;
+    std::byte* const words = words_.writable().data() + panel.offset;
+    std::span<uint16_t> unsafe;
     if (!steps_.empty()) {
-      steps = steps_.writable().subspan(first_step(panel), 1 + panel.depth);
-      ordered.resize(rows.size());
-      match_words(rows, pairings, steps, ordered);
-      rows.swap(ordered);
-      steps = steps.subspan(1);
+      const auto steps = steps_.writable().subspan(first_step(panel), 1 + panel.depth);
+      unsafe = steps.last(match_words(rows, pairings, steps, words));
     }
-
-    taken.resize(length);
     for (int64_t place = 0; place < panel.outputs; ++place) {
       const std::span<int16_t> rest = std::span(rows).subspan(place * length, length);
-      if (take_weights(rest, taken.data(), limit)) add_corrections(rest, steps, limit, corrections);
+      std::byte* word = words + ((panel.depth - std::ssize(unsafe)) * panel_width + place) * kWord;
+      for (const uint16_t step : unsafe) {
+        std::array<int16_t, kWord> left = word_of_step(rest.data(), pairings, step);
+        take_weights(left, reinterpret_cast<int8_t*>(word), limit);
+        add_corrections(left, step, limit, corrections);
+        word += panel_width * kWord;
+      }
+      if (steps_.empty()) {
+        taken.resize(length);
+        const bool left = take_weights(rest, taken.data(), limit);
+        for (int32_t k = 0; left && k < panel.depth; ++k)
+          add_corrections(rest.subspan(k * kWord).first<kWord>(), k, limit, corrections);
+        put_column(std::as_bytes(std::span(taken)), place, panel_width, order, words);
+      }
       correction_bounds_.push_back(static_cast<int32_t>(corrections.size()));
-      put_column(std::as_bytes(std::span(taken)), place, panel_width, order,
-                 words_.writable().data() + panel.offset);
     }
   }
   correction_bounds_.resize(filter.shape()[0] + panel_width + 1, correction_bounds_.back());

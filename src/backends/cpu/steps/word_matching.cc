@@ -79,15 +79,30 @@ struct Candidate {
   }
 };
 
-void reorder(std::span<const int16_t> weights, std::span<const uint16_t> steps, int64_t pairings,
-             std::span<int16_t> ordered) {
-  const size_t stride = steps.size() * kWord;
-  for (size_t k = 0; k < steps.size(); ++k) {
-    const size_t word = pairings == 1 ? steps[k] : steps[k] / kPairings;
-    const auto& channels = kPairedChannels[steps[k] - word * pairings];
-    for (size_t row = 0; row < weights.size(); row += stride) {
-      for (size_t c = 0; c < kWord; ++c)
-        ordered[row + k * kWord + c] = weights[row + word * kWord + channels[c]];
+/// Whether int8 holds every weight of the word. Those below -128 are never safe anyway.
+bool are_bytes(const int16_t* word, int64_t stride) {
+  Word over{};
+  for (int64_t output = 0; output < kMatchedPanel; ++output)
+    over |= word_at(word + output * stride) > INT8_MAX;
+  return std::bit_cast<uint64_t>(over) == 0;
+}
+
+/// Writes the words of safe `steps`.
+void put_words(std::span<const int16_t> weights, int64_t pairings, std::span<const uint16_t> steps,
+               std::byte* words) {
+  using Bytes [[gnu::vector_size(8)]] = int8_t;
+  const int64_t stride = std::ssize(weights) / kMatchedPanel;
+  for (const uint16_t step : steps) {
+    const int64_t word = pairings == 1 ? step : step / kPairings;
+    for (int64_t output = 0; output < kMatchedPanel; output += 2, words += sizeof(Bytes)) {
+      const Word a = word_at(&weights[output * stride + word * kWord]);
+      const Word b = word_at(&weights[(output + 1) * stride + word * kWord]);
+      const std::array<Shorts, kPairings> ways{
+          __builtin_shufflevector(a, b, 0, 1, 2, 3, 4, 5, 6, 7),
+          __builtin_shufflevector(a, b, 0, 2, 1, 3, 4, 6, 5, 7),
+          __builtin_shufflevector(a, b, 0, 3, 1, 2, 4, 7, 5, 6)};
+      const Bytes bytes = __builtin_convertvector(ways[step - word * pairings], Bytes);
+      std::memcpy(words, &bytes, sizeof bytes);
     }
   }
 }
@@ -102,13 +117,21 @@ bool has_unsafe_pairs(std::span<const int16_t> weights) {
   return unsafe * kPairsPerUnsafe > weights.size() / 2;
 }
 
-void match_words(std::span<const int16_t> weights, int64_t pairings, std::span<uint16_t> steps,
-                 std::span<int16_t> ordered) {
+std::array<int16_t, kWord> word_of_step(const int16_t* weights, int64_t pairings, uint16_t step) {
+  const int16_t* word = weights + step / pairings * kWord;
+  const auto& channels = kPairedChannels[step % pairings];
+  return {word[channels[0]], word[channels[1]], word[channels[2]], word[channels[3]]};
+}
+
+int64_t match_words(std::span<const int16_t> weights, int64_t pairings, std::span<uint16_t> steps,
+                    std::byte* words) {
   const int64_t depth = std::ssize(steps) - 1;
   // Words wait here for a partner. When it is full, the one that has waited longest gives up.
   std::array<Candidate, 8> waiting;
   size_t waiters = 0;
   auto paired = steps.begin() + 1;
+  // From the end: the unsafe words, and before them those that found no partner.
+  auto unsafe = steps.end();
   auto single = steps.end();
   for (int64_t k = 0; k < depth; ++k) {
     const std::array<Load, kPairings> loads = loads_of(&weights[k * kWord], depth * kWord);
@@ -118,10 +141,11 @@ void match_words(std::span<const int16_t> weights, int64_t pairings, std::span<u
       word.steps[word.count] = static_cast<uint16_t>(k * pairings + pairing);
       word.count += loads[pairing].fits() ? 1 : 0;
     }
-    if (word.count == 0) {
+    if (word.count == 0 || !are_bytes(&weights[k * kWord], depth * kWord)) {
       const Load* least =
           std::ranges::min_element(loads.data(), loads.data() + pairings, {}, &Load::excess);
       *--single = static_cast<uint16_t>(k * pairings + (least - loads.data()));
+      std::iter_swap(single, --unsafe);
       continue;
     }
 
@@ -138,7 +162,8 @@ void match_words(std::span<const int16_t> weights, int64_t pairings, std::span<u
   }
   for (size_t i = 0; i < waiters; ++i) *--single = waiting[i].steps[0];
   steps[0] = static_cast<uint16_t>(paired - steps.begin() - 1);
-  reorder(weights, steps.subspan(1), pairings, ordered);
+  put_words(weights, pairings, {steps.begin() + 1, unsafe}, words);
+  return steps.end() - unsafe;
 }
 
 }  // namespace ferrule::cpu

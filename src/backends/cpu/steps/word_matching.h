@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -19,9 +20,12 @@ inline constexpr int64_t kMatchedPanel = 4;
 bool has_unsafe_pairs(std::span<const int16_t> weights);
 
 /// Orders the words of a panel, `weights` [output][word][channel], each in one of the first
-/// `pairings` ways. Fills in `steps` as GemmArgs::steps, and writes the weights in that order to
-/// `ordered`. Words that find no partner come last, and only they can still have unsafe pairs.
-void match_words(std::span<const int16_t> weights, int64_t pairings, std::span<uint16_t> steps,
-                 std::span<int16_t> ordered);
+/// `pairings` ways, and fills in `steps` as GemmArgs::steps. Writes the `words` in that order, but
+/// for those that are safe in no pairing: it returns how many they are, and puts their steps last.
+int64_t match_words(std::span<const int16_t> weights, int64_t pairings, std::span<uint16_t> steps,
+                    std::byte* words);
+
+/// The weights of one output, [word][channel], that a step stands for.
+std::array<int16_t, kWord> word_of_step(const int16_t* weights, int64_t pairings, uint16_t step);
 
 }  // namespace ferrule::cpu
