@@ -14,9 +14,9 @@
 namespace ferrule {
 namespace {
 
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::ThrowsMessage;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
 
 using Translate = std::function<Results(const Operands&)>;
 
@@ -121,7 +121,7 @@ TEST(Session, KeepsAllThePlansOfALongRun) {
   const auto model = std::make_shared<ChainModel>(std::vector<Translate>(1000, pick));
   Session session(model, {.threads = 1});
   for (int i = 0; i < 2; ++i) EXPECT_THAT(run(session, {0}), ElementsAre(0));
-  EXPECT_THAT(model->builds, testing::Each(1));
+  EXPECT_THAT(model->builds, ::testing::Each(1));
 }
 
 TEST(Session, AFailureToCompileLeavesThePlacement) {
