@@ -2,7 +2,7 @@
 # Usage: run-in-bochs.sh GUEST CPU PROGRAM [ARGUMENT...]
 # Runs an x86-64 program under Linux on one of Bochs's CPUs, which unlike qemu's have AVX-512.
 # GUEST is a folder with Debian's kernel and busybox-static unpacked. The
-# program is given the environment variables that start with FERRULE_.
+# program is given the environment variables that start with FERRULE_, and BOCHS_SECONDS to finish.
 set -eu
 
 guest=$(realpath "$1")
@@ -18,12 +18,15 @@ mkdir root files
 cp "$program" root/program
 cp "$guest/bin/busybox" root
 ldd "$program" | grep -o '/[^ ]*' | xargs -I{} cp --parents --dereference {} root
+# Bochs 2.7 misstates the size of compacted vector state. Lazy binding would then crash, and Linux
+# would turn AVX off unless told not to compact it.
 cat >root/init <<END
 #!/busybox sh
 set -f
 $(env | grep '^FERRULE_' | sed "s/=\(.*\)/='\1'/; s/^/export /")
-/program $*
+LD_BIND_NOW=1 /program $*
 echo "Exit status \$?"
+/busybox dmesg | /busybox grep -A1 "program\["
 /busybox sleep 1
 /busybox poweroff -f
 END
@@ -31,7 +34,6 @@ chmod +x root/init
 (cd root && find . | "$guest/bin/busybox" cpio -o -H newc 2>/dev/null) >files/initrd
 
 cp "$guest"/boot/vmlinuz-* files/linux
-# Bochs 2.7 misstates the size of compacted vector state, for which Linux would turn AVX off.
 echo "default /linux initrd=/initrd console=ttyS0,115200 quiet mitigations=off cryptomgr.notests" \
   "clearcpuid=xsaves,xsavec,pku,fsrm" >files/syslinux.cfg
 mformat -C -i image -t 200 -h 16 -s 63

@@ -61,7 +61,7 @@ TEST_P(Fp16, ConvolutionsKeepToItsToleranceAndTheSameBitsOnAnyThreads) {
 TEST_P(Fp16, LongSumsGoBeyondTheRangeOfFloat16) {
   constexpr int64_t kDepth = 5000;
   const auto fours = [](const Shape& shape) {
-    const Tensor tensor({{}, shape});
+    Tensor tensor({{}, shape});
     std::ranges::fill(tensor.values<float>(), 4.0F);
     return tensor;
   };
