@@ -128,9 +128,11 @@ def dequantized(source, target):
 
 @pytest.mark.parametrize("case", DYNAMIC_RANGE, ids=str)
 def test_dynamic_range_matches_litert_with_the_weights_dequantized(zoo, tmp_path, case):
-    """On the file as it is, LiteRT rounds activations to 8 bits, and we do not."""
+    """On the file as it is, LiteRT rounds activations to 8 bits, and we do not. The oracle is its
+    reference kernels: on YOLOX, XNNPACK's own rounding takes 0.96 of the allowance."""
     path, feeds = case.path(zoo), case.feeds(zoo)
-    actual, exact = ours(path, feeds), theirs(dequantized(path, tmp_path / "real.tflite"), feeds)
+    actual = ours(path, feeds)
+    exact = theirs(dequantized(path, tmp_path / "real.tflite"), feeds, reference=True)
     assert layouts(actual) == layouts(exact)
     assert float_error(actual, exact) <= 1
 

@@ -29,6 +29,7 @@ double apply(const Unary& op, double x) {
   switch (op.kind) {
     case UnaryKind::kClamp: return clip(x, op.alpha, op.beta);
     case UnaryKind::kLeakyRelu: return x < 0 ? x * op.alpha : x;
+    case UnaryKind::kAffine: return op.alpha * x + op.beta;
     case UnaryKind::kHardSigmoid: return clip(op.alpha * x + op.beta, 0, 1);
     case UnaryKind::kHardSwish: return x * clip(x / 6 + 0.5, 0, 1);
     case UnaryKind::kSigmoid: return sigmoid(x);
@@ -211,11 +212,11 @@ Tensor Lookup::evaluate(Tensors inputs, const TensorType& result) const {
 
 std::string_view name_of(UnaryKind kind) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"clamp", "leaky_relu", "hard_sigmoid", "hard_swish", "sigmoid",   "silu",   "tanh",
-       "exp",   "log",        "erf",          "sqrt",       "rsqrt",     "square", "neg",
-       "abs",   "floor",      "ceil",         "gelu",       "gelu_tanh", "round",  "sign",
-       "sin",   "cos",        "tan",          "asin",       "acos",      "atan",   "sinh",
-       "cosh",  "asinh",      "acosh",        "atanh",      "log1p",     "expm1"});
+      {"clamp", "leaky_relu", "affine", "hard_sigmoid", "hard_swish", "sigmoid",   "silu",
+       "tanh",  "exp",        "log",    "erf",          "sqrt",       "rsqrt",     "square",
+       "neg",   "abs",        "floor",  "ceil",         "gelu",       "gelu_tanh", "round",
+       "sign",  "sin",        "cos",    "tan",          "asin",       "acos",      "atan",
+       "sinh",  "cosh",       "asinh",  "acosh",        "atanh",      "log1p",     "expm1"});
   return kNames.at(static_cast<size_t>(kind));
 }
 

@@ -35,7 +35,8 @@ struct Bitcast {
 enum class UnaryKind : uint8_t {
   kClamp,        ///< Into [alpha, beta]: the ReLU family.
   kLeakyRelu,    ///< Slope alpha below zero.
-  kHardSigmoid,  ///< alpha * x + beta, clamped into [0, 1].
+  kAffine,       ///< alpha * x + beta.
+  kHardSigmoid,  ///< The same, clamped into [0, 1].
   kHardSwish,
   kSigmoid,
   kSilu,

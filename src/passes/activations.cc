@@ -98,6 +98,26 @@ Outcome simplify_constant_operand(Patch& patch) {
                      element);
 }
 
+Outcome join_scale_and_shift(Patch& patch) {
+  const auto scalar_of = [&](NodeId id, BinaryKind kind) -> std::optional<double> {
+    const auto* binary = patch.as<Binary>(id);
+    if (!binary || binary->kind != kind) return {};
+    const std::vector<NodeId>& inputs = patch[id].inputs;
+    const bool plain =
+        patch.is_f32(id) && patch.is_f32(inputs[1]) && patch[inputs[0]].type == patch[id].type;
+    return plain ? patch.scalar(inputs[1]) : std::nullopt;
+  };
+  const std::optional<double> shift = scalar_of(patch.id(), BinaryKind::kAdd);
+  if (!shift) return {};
+  const NodeId product = patch.input(0);
+  const std::optional<double> scale = scalar_of(product, BinaryKind::kMul);
+  if (!scale) return {};
+  if (patch.uses(product) > 1) return kShared;
+  return patch.replacing({product, patch.id()})
+      .add(Unary{UnaryKind::kAffine, static_cast<float>(*scale), static_cast<float>(*shift)},
+           {patch[product].inputs[0]});
+}
+
 Outcome merge_clamps(Patch& patch) {
   const NodeId inner = patch.input(0);
   const Unary* first = inner_unary(patch, inner, UnaryKind::kClamp);

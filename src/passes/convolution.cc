@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "ops/conv.h"
 #include "ops/conv_transpose.h"
@@ -93,43 +92,6 @@ Outcome fold_scale_and_shift(Patch& patch) {
   }
   const NodeId bias = builder.add(*binary, {bias_of(builder, producer), per_channel}, Element{});
   return builder.add(producer.op, {producer.inputs[0], weights, bias}, patch.root().type.element);
-}
-
-Outcome fold_earlier_scalar(Patch& patch) {
-  const Node& root = patch.root();
-  const auto* conv = root.op.as<Conv>();
-  const NodeId image = patch.input(0);
-  const auto* binary = patch.as<Binary>(image);
-  if (!conv || !binary || (binary->kind != BinaryKind::kMul && binary->kind != BinaryKind::kAdd))
-    return {};
-  const NodeId source = patch[image].inputs[0];
-  const std::optional<double> scalar = patch.scalar(patch[image].inputs[1]);
-  if (!scalar || patch.shape(source) != patch.shape(image)) return {};
-  if (patch.uses(image) > 1 || patch.uses(patch.input(1)) > 1) return kShared;
-  const auto is_plain = [&](NodeId id) { return patch[id].constant && patch.is_f32(id); };
-  if (!patch.is_f32(source) || !patch.is_f32(image) || !is_plain(patch.input(1)) ||
-      !is_plain(patch.input(2))) {
-    return Decline{"it is not float32 with constant weights"};
-  }
-  // Moving a large number past the sums could overflow, or cancel their digits.
-  if (!(std::abs(*scalar) < 16)) return Decline{"the constant is large"};
-  if (binary->kind == BinaryKind::kAdd && conv->window.padded())
-    return Decline{"the padding is not shifted"};
-
-  Builder& builder = patch.replacing({patch.id(), image});
-  const Tensor& filter = patch[patch.input(1)].constant.value();
-  const std::span<const float> weights = filter.values<float>();
-  std::vector<NodeId> inputs{source, patch.input(1), patch.input(2)};
-  if (binary->kind == BinaryKind::kMul) {
-    inputs[1] = builder.add(*binary, {inputs[1], builder.filled({}, *scalar)});
-  } else {
-    std::vector<double> bias = patch[inputs[2]].constant.value().reals();
-    const size_t depth = weights.size() / bias.size();
-    for (size_t c = 0; c < bias.size(); ++c)
-      bias[c] += *scalar * std::reduce(&weights[c * depth], &weights[c * depth] + depth, 0.0);
-    inputs[2] = builder.constant(Tensor::from_reals(patch[inputs[2]].type, bias));
-  }
-  return builder.add(*conv, inputs, root.type.element);
 }
 
 Outcome matmul_to_conv(Patch& patch) {

@@ -23,13 +23,11 @@ void optimize(Graph& graph) {
            FERRULE_RULE(merge_clamps), FERRULE_RULE(recognize_gate), FERRULE_RULE(cancel_gate_gain),
            FERRULE_RULE(fold_pad), FERRULE_RULE(trim_pool), FERRULE_RULE(fold_scale_and_shift)});
 
-  // Scales that found no convolution before them.
-  rewrite(graph, {FERRULE_RULE(fold_earlier_scalar)});
-
   // Last, since these hide what the rules above look for.
   rewrite(graph,
           {identity, merge, FERRULE_RULE(matmul_to_conv), FERRULE_RULE(conv_transpose_to_conv),
-           FERRULE_RULE(tabulate), FERRULE_RULE(hoist_pointwise), FERRULE_RULE(hoist_binary)});
+           FERRULE_RULE(tabulate), FERRULE_RULE(join_scale_and_shift),
+           FERRULE_RULE(hoist_pointwise), FERRULE_RULE(hoist_binary)});
 }
 
 }  // namespace ferrule

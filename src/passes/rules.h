@@ -46,6 +46,8 @@ Outcome tabulate(Patch& patch);
 
 /// Min, Max, Pow, PReLU or Sub with a constant -> the cheaper or more common operator.
 Outcome simplify_constant_operand(Patch& patch);
+/// x * a + b, for scalars of float32 -> one operator.
+Outcome join_scale_and_shift(Patch& patch);
 /// clamp(clamp(x)) -> one clamp.
 Outcome merge_clamps(Patch& patch);
 /// x * sigmoid(x) -> SiLU; x * hard_sigmoid(x), also spelled out with ReLU6 -> HardSwish.
@@ -83,8 +85,6 @@ Outcome fold_pad(Patch& patch);
 Outcome trim_pool(Patch& patch);
 /// Conv(x) times, over or plus a constant for each channel, as in batch norm; likewise MatMul.
 Outcome fold_scale_and_shift(Patch& patch);
-/// Conv(x * a) or Conv(x + b), for a scalar -> Conv(x), with other weights or another bias.
-Outcome fold_earlier_scalar(Patch& patch);
 /// MatMul(x, c) -> a pointwise Conv, with a group for each matrix of c.
 Outcome matmul_to_conv(Patch& patch);
 

@@ -143,18 +143,9 @@ TEST_F(Optimize, LeavesAScaleThatVariesByPosition) {
               ElementsAre("Conv", "Binary"));
 }
 
-TEST_F(Optimize, FoldsScalarsIntoTheNextConvolutionButNoShiftIntoItsPadding) {
-  const auto shifted = [&] {
-    return binary(kAdd, binary(kMul, image, model.scalar(0.5)), model.scalar(3));
-  };
-  const int64_t channels = model.shape(image)[3];
-  const auto convolved = [&](const Slide& slide) {
-    return model.add(
-        Conv{{slide, slide}},
-        {shifted(), model.constant({2, slide.size, slide.size, channels}), model.constant({2})});
-  };
-  EXPECT_THAT(optimized({convolved({3}), convolved({3, 1, 1, 1, 1})}),
-              ElementsAre("Conv", "Binary", "Binary", "Conv"));
+TEST_F(Optimize, JoinsAScalarScaleAndShift) {
+  EXPECT_THAT(optimized({binary(kAdd, binary(kMul, image, model.scalar(0.5)), model.scalar(3))}),
+              ElementsAre("Unary"));
 }
 
 TEST_F(Optimize, LeavesZeroPaddingBeforeAMaximum) {

@@ -151,6 +151,10 @@ inline constexpr int64_t kChunkBytes = 64;
 inline constexpr int64_t kBandRowBytes = 34 * kChunkBytes;
 inline constexpr int64_t kWinogradInputScratch = kPoints * (2 * kBandRowBytes + kScratchSlack);
 
+/// The most tiles that are multiplied in one call, so that their products stay in the first-level
+/// cache.
+inline constexpr int64_t kTilesTogether = 48;
+
 /// A square filter, along either axis. Its stride splits it into phases, each a filter of stride 1
 /// over every stride-th pixel. The first `full_phases` have `taps`. Any other has one fewer, and so
 /// no weight at infinity.

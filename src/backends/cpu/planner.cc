@@ -78,7 +78,7 @@ View Planner::input_planes_with_margins(size_t index) {
 }
 
 View Planner::rearranged(const View& from, const Layout& layout) {
-  require(from.band < 0, "internal error: a band of rows cannot be copied whole");
+  require(from.band < 0, "a band of rows cannot be copied whole");
   const std::pair start(from.buffer, from.offset);
   for (auto [entry, end] = copies_.equal_range(start); entry != end; ++entry) {
     const Copy& earlier = entry->second;

@@ -330,6 +330,7 @@ void winograd_output(const WinogradOutputArgs& args) {
 
 template <class Domain>
 constexpr WinogradKernels winograd_kernels() {
+  static_assert(kTilesTogether % kTileRows == 0);
   return {winograd_input<Domain>,  winograd_weights<Domain>, winograd_products<Domain>,
           winograd_output<Domain>, kWinogradPanel,           kTileRows,
           Domain::Products::kCost};

@@ -17,10 +17,6 @@ std::optional<WinogradLayout> choose_winograd(const Planner& planner, const Conv
 /// The fewest rows of that node that it does well, which are whole tiles.
 int64_t winograd_unit(const Planner& planner, const WinogradLayout& layout);
 
-/// Tiles whose products at a row of points stay in the first-level cache. A multiple of every
-/// kernel's `tile_rows`.
-inline constexpr int64_t kTilesTogether = 36;
-
 /// Where a task keeps what, in bytes. Its operands come first.
 struct WinogradScratch {
   int64_t tile_stride = 0;
