@@ -280,6 +280,20 @@ TEST_P(Operators, BoundsPerChannel) {
   });
 }
 
+TEST_P(Operators, FastMathKeepsSigmoidAndSiluWithinOnePercent) {
+  for (const UnaryKind kind : {UnaryKind::kSigmoid, UnaryKind::kSilu}) {
+    TestModel model(0);
+    const Graph graph = model.finish({model.add(Unary{kind}, {model.input({5000}, {}, 30)})});
+    Compilation compilation{.options = {.fast_math = true}};
+    const Result result = run(*make_cpu_backend(*GetParam()), graph, model.inputs(), compilation);
+    EXPECT_TRUE(result.steps[0].kernel.starts_with("fast_"));
+    const std::vector<double> actual = result.outputs[0].reals();
+    const std::vector<double> exact = run_reference(graph, model.inputs()).outputs[0].reals();
+    for (size_t i = 0; i < exact.size(); ++i)
+      ASSERT_NEAR(actual[i], exact[i], std::abs(exact[i]) / 100);
+  }
+}
+
 TEST_P(Operators, Convert) {
   for_each_seed(60, [](TestModel& model) {
     const auto any = [&] {

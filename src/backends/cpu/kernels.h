@@ -449,6 +449,9 @@ struct Kernels {
 
   Kernel<StageArgs> (*unary_f32)(UnaryKind);
   Kernel<StageArgs> (*binary_f32)(BinaryKind);  ///< Comparisons give 0 or 1.
+  /// Within 1%, for CompileOptions::fast_math.
+  Kernel<StageArgs> fast_sigmoid;
+  Kernel<StageArgs> fast_silu;
   Kernel<StageArgs> sum_i8;
   Kernel<StageArgs> product_i8;
   Kernel<StageArgs> sum_i16;

@@ -69,10 +69,10 @@ View Planner::input_planes(size_t index) {
 }
 
 View Planner::input_planes_with_margins(size_t index) {
-  const View image = input_planes(index);
+  View image = input_planes(index);
   if (image.band >= 0 || storage_.is_temporary(image)) return image;
-  const View copied = storage_.temporary(image.shape, image.element_size,
-                                         Layout::planes(input_node(index).type.dtype()));
+  View copied = storage_.temporary(image.shape, image.element_size,
+                                   Layout::planes(input_node(index).type.dtype()));
   copy(image, copied);
   return copied;
 }

@@ -58,9 +58,9 @@ struct View {
   }
 
   std::byte* data(const Workspace& workspace) const {
+    if (band < 0) return workspace.buffers[buffer] + offset;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): only the rows that are held exist.
-    return band < 0 ? workspace.buffers[buffer] + offset
-                    : reinterpret_cast<std::byte*>(workspace.bands[band] + offset);
+    return reinterpret_cast<std::byte*>(workspace.bands[band] + offset);
   }
   /// The bytes from its first element to the end of its last, if no stride is negative.
   int64_t span() const;

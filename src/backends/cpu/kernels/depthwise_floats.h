@@ -104,7 +104,7 @@ HWY_NOINLINE HWY_FLATTEN void slide_square(const WindowArgs args) {
 
 /// Each form adds in an order of its own, so the choice must not depend on the band.
 inline void depthwise_f32(const WindowArgs& args) {
-  if constexpr (HWY_TARGET != HWY_EMU128) {
+  if constexpr (kRealVectors) {
     const bool square = args.x.size == args.y.size && args.x.dilation == 1;
     if (square && has_form(args, 3, 1)) return slide_square<3>(args);
     if (square && has_form(args, 5, 1)) return slide_square<5>(args);

@@ -44,6 +44,18 @@ HWY_INLINE F32 sigmoid(F32 x) {
   return (even + rest) / hn::MulAdd(power, even - rest, even + rest);
 }
 
+/// The same within 1%, with no division: a parabola between powers of two, and the estimate of a
+/// reciprocal.
+HWY_INLINE F32 rough_sigmoid(F32 x) {
+  const F32 rounder = splat(0x1.8p23F + 127);
+  const F32 exponent = clamp(x, splat(-89), splat(80)) * splat(-1.44269504F);
+  const F32 biased = exponent + rounder;
+  const F32 power = hn::BitCast(kF32, hn::ShiftLeft<23>(hn::BitCast(kI32, biased)));
+  const F32 rest =
+      polynomial(exponent - (biased - rounder), 1.00044314F, 0.703448006F, 0.238428936F);
+  return hn::ApproximateReciprocal(hn::MulAdd(power, rest, splat(1)));
+}
+
 /// Highway's Exp and Tanh take no NaN, and are flat or undefined beyond these bounds.
 HWY_INLINE F32 in_domain(F32 x) {
   return hn::IfThenZeroElse(hn::IsNaN(x), clamp(x, splat(-104), splat(104)));

@@ -78,7 +78,7 @@ HWY_INLINE void zip(const StageArgs args, D d, Function function) {
           });
     }
   };
-  if (HWY_TARGET != HWY_EMU128 && args.a.repeat == 0 && args.b.repeat == 0) {
+  if (kRealVectors && args.a.repeat == 0 && args.b.repeat == 0) {
     return each_row([](const Operand& operand, int64_t row)
                         HWY_ATTR { return RowReader({operand.rows}, row); });
   }
@@ -90,6 +90,14 @@ void unary(const StageArgs& args) {
   const F32 alpha = splat(args.constants->alpha);
   const F32 beta = splat(args.constants->beta);
   map(args, kF32, kF32, [&](F32 x) HWY_ATTR { return apply<kKind>(x, alpha, beta); });
+}
+
+inline void fast_sigmoid(const StageArgs& args) {
+  map(args, kF32, kF32, [](F32 x) HWY_ATTR { return rough_sigmoid(x); });
+}
+
+inline void fast_silu(const StageArgs& args) {
+  map(args, kF32, kF32, [](F32 x) HWY_ATTR { return x * rough_sigmoid(x); });
 }
 
 template <BinaryKind kKind>

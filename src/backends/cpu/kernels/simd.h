@@ -51,6 +51,12 @@ using Bytes = hn::Vec<decltype(kBytes)>;
 
 inline constexpr int64_t kLanes = hn::MaxLanes(kF32);
 inline constexpr int64_t kVectorBytes = kLanes * kWord;
+/// Emulated vectors gain little from special cases, and take long to compile them.
+#if HWY_TARGET == HWY_EMU128
+inline constexpr bool kRealVectors = false;
+#else
+inline constexpr bool kRealVectors = true;
+#endif
 inline constexpr bool kHas32Registers = FERRULE_AVX512 || FERRULE_NEON;
 /// An in-order core overlaps the dependent steps of several vectors only if the code does.
 inline constexpr int kChainsAtOnce = FERRULE_NEON ? 4 : 1;
@@ -147,7 +153,7 @@ HWY_INLINE void store(hn::Vec<D> v, D d, void* to, int64_t count) {
   if (count >= static_cast<int64_t>(hn::MaxLanes(d))) return store(v, d, to);
   if constexpr (FERRULE_AVX512) {
     hn::BlendedStore(v, hn::FirstN(d, count), d, static_cast<T*>(to));
-  } else if constexpr (HWY_TARGET != HWY_EMU128) {
+  } else if constexpr (kRealVectors) {
     // AVX2's masked store takes longer than these on AMD's cores.
     constexpr hn::Repartition<uint8_t, D> kAsBytes;
     store_pieces<sizeof(T)>(hn::BitCast(kAsBytes, v), kAsBytes, static_cast<std::byte*>(to),

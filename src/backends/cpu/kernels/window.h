@@ -170,7 +170,7 @@ HWY_INLINE void slide_halving(const WindowArgs& args) {
 
 template <class T>
 void max_pool(const WindowArgs& args) {
-  if constexpr (HWY_TARGET != HWY_EMU128) {
+  if constexpr (kRealVectors) {
     if (has_form(args, 2, 2)) return slide_planes<Maximum<T>, 4, 2, 2, 2>(args);
     if (has_form(args, 3, 2)) return slide_planes<Maximum<T>, 4, 3, 2, 2>(args);
     if (has_form(args, 5, 1)) return slide_planes<Maximum<T>, 4, 5, 1, 1>(args);

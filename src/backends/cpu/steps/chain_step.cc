@@ -104,7 +104,7 @@ Layout inherited_layout(Planner& planner) {
 
 void plan_chain(Planner& planner, const Chain& op) {
   const std::vector<TensorType> types = planner.graph().input_types(planner.node());
-  StageProgram program(planner.kernels(), op.stages, types[0].element, types);
+  StageProgram program(planner, op.stages, types[0].element, types);
   // Only bytes are ever blocked.
   const Layout inherited = inherited_layout(planner);
   const bool all_bytes = program.keeps_size() && is_byte(types[0].dtype());

@@ -66,8 +66,7 @@ Epilogue::Epilogue(Planner& planner, const FusedConv& op, std::span<const int32_
                    int64_t panel, bool kernel_can_add)
     : residual_(kernel_can_add ? leading_residual(planner, op) : std::nullopt),
       clamp_(clamp_at(op, residual_ ? 1 : 0)),
-      program_(planner.kernels(),
-               std::span(op.epilogue).subspan((residual_ ? 1 : 0) + (clamp_ ? 1 : 0)),
+      program_(planner, std::span(op.epilogue).subspan((residual_ ? 1 : 0) + (clamp_ ? 1 : 0)),
                clamp_ ? op.epilogue.front().result : op.conv_result,
                planner.graph().input_types(planner.node())),
       output_(planner.allocate_planes()),

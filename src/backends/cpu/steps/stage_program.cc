@@ -87,8 +87,9 @@ struct Choice {
   std::string_view name;
 };
 
-Choice choose(const Kernels& kernels, const Op& op, Types inputs, const Element& result,
+Choice choose(const Planner& planner, const Op& op, Types inputs, const Element& result,
               StageConstants& constants) {
+  const Kernels& kernels = planner.kernels();
   const Quantization& a = inputs.front().quant();
   const Quantization& b = inputs.back().quant();
   const float scale = result.quant.scale();
@@ -108,6 +109,10 @@ Choice choose(const Kernels& kernels, const Op& op, Types inputs, const Element&
     case StageKind::kUnary: {
       const Unary& unary = *op.as<Unary>();
       constants = {unary.alpha, unary.beta};
+      if (planner.options().fast_math) {
+        if (unary.kind == UnaryKind::kSigmoid) return {kernels.fast_sigmoid, "fast_sigmoid"};
+        if (unary.kind == UnaryKind::kSilu) return {kernels.fast_silu, "fast_silu"};
+      }
       return {kernels.unary_f32(unary.kind), name_of(unary.kind)};
     }
     case StageKind::kBinary:
@@ -153,7 +158,7 @@ bool has_stage_kernel(const Op& op, Types inputs, const Element& result) {
   return is_pointwise(op) && classify(op, inputs, result).has_value();
 }
 
-StageProgram::StageProgram(const Kernels& kernels, std::span<const Stage> stages, Element first,
+StageProgram::StageProgram(const Planner& planner, std::span<const Stage> stages, Element first,
                            Types inputs) {
   TensorType value{std::move(first)};
   widest_ = size_of(value.dtype());
@@ -161,7 +166,7 @@ StageProgram::StageProgram(const Kernels& kernels, std::span<const Stage> stages
     if (stage.operand) operands_.push_back(*stage.operand);
     Compiled& compiled = stages_.emplace_back();
     const auto [kernel, name] =
-        choose(kernels, stage.op, stage.arguments(value, inputs), stage.result, compiled.constants);
+        choose(planner, stage.op, stage.arguments(value, inputs), stage.result, compiled.constants);
     compiled.kernel = kernel;
     compiled.result_size = size_of(stage.result.dtype);
     compiled.has_operand = stage.operand.has_value();

@@ -18,7 +18,7 @@ bool has_stage_kernel(const Op& op, Types inputs, const Element& result);
 class StageProgram {
  public:
   /// `inputs` are those of the node, and `first` is the type of the running value.
-  StageProgram(const Kernels& kernels, std::span<const Stage> stages, Element first, Types inputs);
+  StageProgram(const Planner& planner, std::span<const Stage> stages, Element first, Types inputs);
 
   bool empty() const { return stages_.empty(); }
   /// The inputs of the node that the stages take as operands, in the order in which `run` wants
