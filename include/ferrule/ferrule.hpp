@@ -192,7 +192,7 @@ class Session {
                               .max_workspace = options.max_workspace,
                               .tuning = options.tuning,
                               .fast_math = options.fast_math,
- .fp16 = options.fp16};
+                              .fp16 = options.fp16};
     handle_ = detail::create<ferrule_session>(ferrule_session_create, model.get(), &raw);
   }
 
