@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include <utility>
 
 #include "backends/conformance.h"
@@ -66,6 +68,39 @@ TEST_P(DepthFirst, GivesTheSameBitsAsWholeSteps) {
         << kernels_of(banded);
   });
   EXPECT_GT(chained, case_count(60) / 2);
+}
+
+class ForcedChain : public Conformance {
+ protected:
+  NodeId convolved(NodeId x, const Slide& rows, int64_t groups = 1) {
+    return model.add(Conv{{rows, {}}, groups},
+                     {x, model.constant({4, rows.size, 1, 4 / groups}), model.constant({4})});
+  }
+  void expect_chain(NodeId result) {
+    Choices choices;
+    choices.set_all(Knob::kFusion, 1);
+    EXPECT_THAT(kernels_of(expect_conforms(model, {result}, 0, {2}, choices)),
+                ::testing::HasSubstr(">"));
+  }
+
+  TestModel model;
+  NodeId first = convolved(model.input({1, 200, 8, 4}), {});
+};
+FERRULE_FOR_EACH_ISA(ForcedChain);
+
+TEST_P(ForcedChain, KeepsAResidualForEachOfItsReaders) {
+  NodeId x = convolved(first, {});
+  for (int i = 0; i < 2; ++i)
+    x = model.add(Binary{BinaryKind::kAdd}, {convolved(x, {3, 1, 1, 1, 1}, 4), first});
+  expect_chain(convolved(x, {1, 3}));
+}
+
+TEST_P(ForcedChain, TakesABandThatIsAllPadding) {
+  expect_chain(convolved(first, {3, 2, 1, 65, 0}));
+}
+
+TEST_P(ForcedChain, TakesAStrideFarBeyondTheImage) {
+  expect_chain(convolved(first, {1, 10'000'000, 1, 10'000'000, 0}));
 }
 
 TEST_P(DepthFirst, IsChosenForAnExpansionThatOverflowsTheCache) {

@@ -88,6 +88,17 @@ TEST_P(Winograd, IntegerSumsAreExactUpToTheirBoundAndBeyond) {
   });
 }
 
+TEST_P(Winograd, IgnoresTheRowAndColumnThatNoOutputReads) {
+  TestModel model(0);
+  const Tensor image = model.tensor({{}, {1, 14, 14, 1}});
+  for (int64_t i = 0; i < 14; ++i)
+    image.values<float>()[14 * i + 13] = image.values<float>()[13 * 14 + i] = 1e8F;
+  const NodeId result =
+      model.add(Conv{{{5, 2}, {5, 2}}},
+                {model.input(image), model.constant({2, 5, 5, 1}), model.constant({2})});
+  EXPECT_TRUE(was_used(expect_conforms(model, {result}, 0, {}, forced(model))));
+}
+
 TEST_P(Winograd, IsChosenForWideLayersAndGivesWayToASmallWorkspace) {
   TestModel model(0);
   const Slide same{3, 1, 1, 1, 1};

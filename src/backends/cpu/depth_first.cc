@@ -102,7 +102,7 @@ bool shape_chain(const Planner& planner, DepthFirstChain& chain) {
   const int threads = planner.threads();
   chain.tasks = threads > 1 && waste_of(graph, chain, 2 * threads) < 1.02 ? 2 * threads : threads;
   return (bytes <= kLargestBands || 8 * bytes <= whole) && (threads > 1 || 2 * bytes <= whole) &&
-         4 * bytes <= planner.scratch_limit() && waste_of(graph, chain, chain.tasks) <= kMostWaste;
+         waste_of(graph, chain, chain.tasks) <= kMostWaste;
 }
 
 /// Whether each row of its result has the same row of its input among those that it reads.
@@ -207,6 +207,8 @@ void DepthFirstChain::rows_for(Range last, std::span<Range> rows,
 }
 
 std::vector<DepthFirstChain> find_chains(Planner& planner) {
+  // Bands are scratch memory too, and no layer needs them.
+  if (planner.options().max_workspace != CompileOptions::kUnlimited) return {};
   ChainFinder finder(planner);
   std::vector<DepthFirstChain> chains;
   for (NodeId id = 0; id < planner.graph().size(); ++id) {

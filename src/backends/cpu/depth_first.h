@@ -12,10 +12,10 @@ namespace ferrule::cpu {
 
 class Planner;
 
-/// One of a few convolutions and poolings, each of which reads the result of the one before.
-/// Nothing else reads those, but for later links of the same size that take one as a residual.
-/// Such a chain runs a band of rows at a time, so those results stay in the cache and never exist
-/// whole. Its results are the same bits as those of its steps.
+/// One of a few convolutions and poolings, each of which reads the result of the one before. Only
+/// the last result leaves the chain, though later links may take the others as residuals. A chain
+/// runs a band of rows at a time, so those never exist whole. It gives the same bits as its steps
+/// would.
 struct Link {
   NodeId node = 0;
   Slide rows;  ///< Over its input.

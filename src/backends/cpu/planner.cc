@@ -47,8 +47,7 @@ void Planner::run_depth_first(DepthFirstChain chain) {
 }
 
 int64_t Planner::scratch_limit() const {
-  const int64_t share = options().max_workspace / threads();
-  return (chains_.contains(current_) ? share / 2 : share) / kCacheLine * kCacheLine;
+  return options().max_workspace / threads() / kCacheLine * kCacheLine;
 }
 
 bool Planner::is_banded() const {

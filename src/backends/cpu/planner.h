@@ -28,7 +28,7 @@ class Planner {
   Storage& storage() { return storage_; }
   const CompileOptions& options() const { return compilation_.options; }
   /// The most that a step's `scratch_bytes` may be. A step that cannot fit should take the least
-  /// that it can, which the plan's error then reports. A chain keeps half for its bands.
+  /// that it can, which the plan's error then reports.
   int64_t scratch_limit() const;
   /// Whether the result's memory may last have been written by another thread.
   bool shares_result() const { return threads() > 1 && !is_banded(); }

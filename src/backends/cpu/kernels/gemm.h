@@ -25,7 +25,7 @@ struct FloatMath : FloatProducts {
   static constexpr int64_t kTile = kVectors * kLanes;
 
   static HWY_INLINE Sum start(const Finish& /*finish*/, int64_t /*channel*/) { return zero(); }
-  /// Gives the words of the tile, [plane][vector].
+  /// Gives the words of the tile, [plane][vector]. A residual comes between the bias and the clamp.
   template <int kVectors, int kOutputs>
   static HWY_INLINE void output(const Sum (&sums)[kVectors][kOutputs], const GemmArgs& args,
                                 const TilePlace& place, I32* words) {

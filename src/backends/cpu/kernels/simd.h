@@ -7,7 +7,8 @@
 #include "backends/cpu/kernels.h"
 
 // The vocabulary of all kernels, and the few operations that Highway 1.0 lacks. This file,
-// lookup_table.h, products.h and the files for NEON are the only ones with intrinsics or assembly.
+// lookup_table.h, matched_products.h and the files for NEON are the only ones with intrinsics or
+// assembly.
 //
 // The build compiles the kernels once for each instruction set, in the namespace FERRULE_ISA. They
 // must not call inline functions from outside it, such as std::min: the linker keeps one copy of

@@ -28,9 +28,8 @@ class ConvInput {
 
   bool pointwise() const { return pointwise_; }
 
-  /// Lays out the slabs for runs of up to `pixels`, each read by so many `panels`, in so many
-  /// `pairings` if it is pointwise. Comes before the
-  /// functions below.
+  /// Lays out the slabs for runs of up to `pixels`, each read by so many `panels`; a pointwise
+  /// input in so many `pairings`. Comes before the functions below.
   void reserve(int64_t pixels, int64_t panels, int64_t pairings = 1);
   int64_t scratch_bytes() const;
 

@@ -23,7 +23,8 @@ DepthFirstStep::DepthFirstStep(DepthFirstChain chain)
 View DepthFirstStep::allocate_band(const TensorType& type) {
   const size_t index = bands_.size();
   // Kernels that take a stride apart into phases read on to the end of a stride.
-  const int64_t spare_rows = chain_.links[index + 1].rows.stride - 1;
+  const Slide& reader = chain_.links[index + 1].rows;
+  const int64_t spare_rows = std::min({reader.stride - 1, reader.reach() - 1, type.shape[1]});
   const Shape shape{1, chain_.links[index].held + spare_rows, type.shape[2], type.shape[3]};
   View view = View::of(0, shape, size_of(type.dtype()), Layout::planes(type.dtype()));
   bands_.emplace_back(view.grouped()).offset = band_bytes_;
@@ -46,10 +47,10 @@ int64_t DepthFirstStep::scratch_bytes() const {
 }
 
 int64_t DepthFirstStep::first_needed(size_t link, std::span<const Range> wanted) const {
-  return std::min(chain_.links[link + 1].rows.source(wanted[link + 1].start, 0),
-                  chain_.links[link].last_reader > link + 1
-                      ? wanted[chain_.links[link].last_reader].start
-                      : INT64_MAX);
+  int64_t first = chain_.links[link + 1].rows.source(wanted[link + 1].start, 0);
+  for (size_t reader = link + 2; reader <= chain_.links[link].last_reader; ++reader)
+    first = std::min(first, wanted[reader].start);
+  return first;
 }
 
 void DepthFirstStep::run(int64_t task, const Workspace& workspace) const {
@@ -65,19 +66,19 @@ void DepthFirstStep::run(int64_t task, const Workspace& workspace) const {
       chain_.rows_for({top, std::min(chain_.band, end - top)}, wanted, made);
       for (size_t i = 0; i < bands_.size(); ++i) {
         const Range rows = wanted[i];
-        if (rows.count == 0) continue;
         const View& band = bands_[i];
         std::byte* const planes = workspace.scratch + band.offset;
-        if (rows.start > made[i]) first[i] = made[i] = rows.start;
-        if (rows.start + rows.count - first[i] > chain_.links[i].held) {
+        if (rows.count > 0 && rows.start > made[i]) first[i] = made[i] = rows.start;
+        if (rows.count > 0 && rows.start + rows.count - first[i] > chain_.links[i].held) {
           const int64_t needed = std::clamp(first_needed(i, wanted), first[i], made[i]);
           carry_over(band, planes, made[i] - first[i], made[i] - needed);
           first[i] = needed;
         }
-        made[i] = rows.start + rows.count;
         starts[i] = reinterpret_cast<uintptr_t>(planes) - image * band.strides[0] -
                     first[i] * band.strides[1];
+        if (rows.count == 0) continue;
         steps_[i]->run_rows(image, rows, banded);
+        made[i] = rows.start + rows.count;
       }
       steps_.back()->run_rows(image, wanted[bands_.size()], banded);
     }

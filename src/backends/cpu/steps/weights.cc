@@ -165,7 +165,7 @@ GemmWeights::GemmWeights(const Tensor& filter, int64_t groups, int64_t panel_wid
   }
   const int64_t depth = std::ranges::max(panels, {}, &Panel::depth).depth;
   if (order == WordOrder::kMatched && depth * kPairings <= UINT16_MAX) {
-    steps_ = Packed<uint16_t>(words_.size() / (kMatchedPanel * kWord) + panels.size());
+    steps_ = Packed<uint16_t>(step_count());
     if (may_copy && groups == 1 && pairings_pay(filter)) pairings = kPairings;
   }
   pack_bytes(filter, groups, panel_width, order, limit);
@@ -251,11 +251,10 @@ bool GemmWeights::fits(const TensorType& filter, int64_t groups, int64_t panel_w
   }
   if (is_float(filter.dtype()))
     return sums.empty() && corrections_.empty() && steps_.empty() && pairings == 1;
-  const int64_t steps = words_.size() / (kMatchedPanel * kWord) + panels.size();
   if (!are_sums(sums, filter) ||
       !are_bounds(correction_bounds_, filter.shape[0] + panel_width, corrections_.size()) ||
       correction_bounds_[filter.shape[0]] != corrections_.size() ||
-      (!steps_.empty() && (order != WordOrder::kMatched || steps_.size() != steps))) {
+      (!steps_.empty() && (order != WordOrder::kMatched || steps_.size() != step_count()))) {
     return false;
   }
   return std::ranges::all_of(panels, [&](const Panel& panel) {

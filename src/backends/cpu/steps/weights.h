@@ -62,6 +62,9 @@ struct GemmWeights {
     return panel.offset / (kMatchedPanel * kWord) + (&panel - panels.data());
   }
   template <class T>
+  int64_t step_count() const {
+    return words_.size() / (kMatchedPanel * kWord) + panels.size();
+  }
   void pack_floats(const Tensor& filter, int64_t panel_width);
   void pack_bytes(const Tensor& filter, int64_t groups, int64_t panel_width, WordOrder order,
                   WeightLimit limit);

@@ -76,16 +76,18 @@ class WinogradStep final : public RowStep {
   }
 
   void transform_input(const Block& block, const Workspace& workspace) const {
-    // A last row that no output needs would still enter its tile's rounding, and a chain omits it.
-    const int64_t height =
-        std::min(input_.shape[1], window_.y.source(0, 0) + window_.y.inputs_for(output_.shape[1]));
+    // A last row or column that no output reads would still enter its tile's rounding.
+    const auto read = [&](const Slide& slide, int axis) {
+      return std::min(input_.shape[axis],
+                      slide.source(0, 0) + slide.inputs_for(output_.shape[axis]));
+    };
     for (int64_t row = 0; row < block.rows.count; ++row) {
       layout_.kernels.input({.form = layout_.form,
                              .image = locate(input_, {block.image}, workspace).rows,
                              .image_row = input_.strides[1],
                              .planes = input_.shape[3],
-                             .height = height,
-                             .width = input_.shape[2],
+                             .height = read(window_.y, 1),
+                             .width = read(window_.x, 2),
                              .padding = padding_,
                              .top = window_.y.source((block.rows.start + row) * side(), 0),
                              .left = window_.x.source(block.columns.start * side(), 0),

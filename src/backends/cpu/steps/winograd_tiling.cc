@@ -106,8 +106,8 @@ std::optional<WinogradLayout> choose_winograd(const Planner& planner, const Conv
 }
 
 int64_t winograd_unit(const Planner& planner, const WinogradLayout& layout) {
-  constexpr int64_t kFewTiles = 12;
-  return layout.form.side() * ceil_div(kFewTiles, tiles_along(planner, 2, layout.form));
+  constexpr int64_t kLeastTiles = 12;
+  return layout.form.side() * ceil_div(kLeastTiles, tiles_along(planner, 2, layout.form));
 }
 
 WinogradScratch scratch_of(const WinogradLayout& layout, int64_t tiles) {

@@ -24,17 +24,12 @@ struct Load {
   Load operator+(const Load& other) const {
     return {positive + other.positive, negative + other.negative};
   }
-  /// How many of its pairs are over.
-  int excess() const {
-    const auto over =
-        std::bit_cast<std::array<uint64_t, 2>>((positive > kRoom) | (negative > kRoom));
-    return (std::popcount(over[0]) + std::popcount(over[1])) / 16;
+  /// Sixteen bits for each pair that takes too much.
+  std::array<uint64_t, 2> over() const {
+    return std::bit_cast<std::array<uint64_t, 2>>((positive > kRoom) | (negative > kRoom));
   }
-  bool fits() const {
-    const auto over =
-        std::bit_cast<std::array<uint64_t, 2>>((positive > kRoom) | (negative > kRoom));
-    return (over[0] | over[1]) == 0;
-  }
+  int excess() const { return std::popcount(over()[0]) + std::popcount(over()[1]); }
+  bool fits() const { return (over()[0] | over()[1]) == 0; }
 };
 
 Word word_at(const int16_t* weights) {
