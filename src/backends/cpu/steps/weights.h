@@ -61,10 +61,8 @@ struct GemmWeights {
   int64_t first_step(const Panel& panel) const {
     return panel.offset / (kMatchedPanel * kWord) + (&panel - panels.data());
   }
+  int64_t step_count() const { return words_.size() / (kMatchedPanel * kWord) + panels.size(); }
   template <class T>
-  int64_t step_count() const {
-    return words_.size() / (kMatchedPanel * kWord) + panels.size();
-  }
   void pack_floats(const Tensor& filter, int64_t panel_width);
   void pack_bytes(const Tensor& filter, int64_t groups, int64_t panel_width, WordOrder order,
                   WeightLimit limit);
