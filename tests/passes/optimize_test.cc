@@ -145,7 +145,7 @@ TEST_F(Optimize, LeavesAScaleThatVariesByPosition) {
 
 TEST_F(Optimize, JoinsAScalarScaleAndShift) {
   EXPECT_THAT(optimized({binary(kAdd, binary(kMul, image, model.scalar(0.5)), model.scalar(3))}),
-              ElementsAre("Unary"));
+              ElementsAre("affine"));
 }
 
 TEST_F(Optimize, LeavesZeroPaddingBeforeAMaximum) {
