@@ -78,10 +78,12 @@ HWY_INLINE void interleave_planes(Rows from, int64_t planes, int64_t pixels, std
       for (int64_t plane = 0; plane < planes; ++plane, to += kWord)
         std::memcpy(to, from.data + plane * from.stride + pixel * kWord, kWord);
     }
-  } else if (kLanes == kBlockWords || planes <= kBlockWords) {
+  } else {
+    if constexpr (kLanes > kBlockWords) {
+      if (planes > kBlockWords)
+        return interleave_blocks(hn::CappedTag<int32_t, 8>(), from, planes, pixels, to);
+    }
     interleave_blocks(hn::Full128<int32_t>(), from, planes, pixels, to);
-  } else if constexpr (kLanes > kBlockWords) {
-    interleave_blocks(hn::CappedTag<int32_t, 8>(), from, planes, pixels, to);
   }
 }
 
