@@ -142,7 +142,8 @@ HWY_INLINE F32 apply(F32 x, F32 alpha, F32 beta) {
   switch (kKind) {
     case UnaryKind::kClamp: return clamp(x, alpha, beta);
     case UnaryKind::kLeakyRelu: return hn::IfThenElse(x < zero, x * alpha, x);
-    case UnaryKind::kAffine: return hn::MulAdd(x, alpha, beta);
+    // The product is rounded first, as it is in the two layers that this stands for.
+    case UnaryKind::kAffine: return hn::MulAdd(x, alpha, splat(-0.0F)) + beta;
     case UnaryKind::kHardSigmoid: return clamp(hn::MulAdd(x, alpha, beta), zero, one);
     case UnaryKind::kHardSwish:
       return x * clamp(hn::MulAdd(x, splat(1.0F / 6), splat(0.5F)), zero, one);
