@@ -71,13 +71,11 @@ Split ConvTiling::split(int64_t pixels, int64_t workers) const {
 Split ConvTiling::runs_of(int64_t pixels) const { return split(pixels, 1); }
 
 ConvTiling::Task ConvTiling::operator[](int64_t task) const {
-  const int64_t share = task % panels_.pieces();
-  const int64_t run = task / panels_.pieces() % runs_.pieces();
-  return {{.image = task / panels_.pieces() / runs_.pieces(),
-           .pixel = runs_.begin(run),
-           .pixels = runs_.length(run)},
-          panels_.begin(share),
-          panels_.begin(share + 1)};
+  const Range panels = panels_.take(task);
+  const Range run = runs_.take(task);
+  return {{.image = task, .pixel = run.start, .pixels = run.count},
+          panels.start,
+          panels.start + panels.count};
 }
 
 }  // namespace ferrule::cpu
