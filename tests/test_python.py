@@ -1,5 +1,6 @@
 """The Python package, as `pip install .` leaves it."""
 
+import ctypes
 import gc
 import json
 import multiprocessing
@@ -308,6 +309,21 @@ time.sleep(0.05)
     assert (result.returncode, result.stderr) == (0, "")
 
 
+@pytest.fixture
+def no_new_huge_pages():
+    """Linux fills out half-used huge pages in the background, which would read as growth."""
+    pr_set_thp_disable = 41
+
+    def disable(value):
+        arguments = map(ctypes.c_ulong, (value, 0, 0, 0))
+        assert ctypes.CDLL(None).prctl(pr_set_thp_disable, *arguments) == 0
+
+    disable(True)
+    yield
+    disable(False)
+
+
+@pytest.mark.usefixtures("no_new_huge_pages")
 def test_100_000_runs_do_not_grow_memory(negate):
     def resident_pages_after(runs):
         for _ in range(runs):
