@@ -30,7 +30,7 @@ if(FERRULE_TOOLS)
 endif()
 ferrule_add_folders(backends/reference backends/cpu)
 if(FERRULE_TOOLS)
-  ferrule_add_folders(engine report api cli)
+  ferrule_add_folders(engine report api plugins cli)
 endif()
 
 if(SKBUILD)

@@ -19,6 +19,7 @@ DEMO := build/demo
 VENV := build/venv
 PYTHON := $(VENV)/bin/python
 PYTEST_MARKS := not slow
+HOSTED_TESTS := tests/test_delegate.py tests/test_provider.py
 CXX_FOLDERS := bench examples include python src tests
 CXX_FILES = $(shell find $(CXX_FOLDERS) -regex '.*\.\(c\|cc\|h\|hpp\)')
 
@@ -28,6 +29,7 @@ export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CCACHE_DIR ?= $(CURDIR)/build/ccache
 export CTEST_PARALLEL_LEVEL ?= $(JOBS)
 export FERRULE_BIN := $(CURDIR)/build/bin/ferrule
+export FERRULE_PLUGINS := $(CURDIR)/build/lib
 ifneq ($(wildcard ../shared/zoo),)
   export FERRULE_ZOO ?= $(abspath ../shared/zoo)
 endif
@@ -41,7 +43,7 @@ build = $(call configure,$(1)) && cmake --build --preset $(1)
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
-all: build-packages ## Build build/bin/ferrule and build/lib/libferrule.so
+all: build-packages ## Build build/bin/ferrule and the libraries in build/lib
 	$(call build,release)
 
 install: all ## Install the command, the library and its headers under PREFIX
@@ -63,19 +65,25 @@ bench-calls: test-packages python $(VENV)/bench.stamp ## Time a call through Pyt
 	$(call build,test) --target time_calls
 	$(PYTHON) -m bench.calls
 
-test: test-packages $(VENV)/test.stamp ## Run the tests
+test: test-packages $(VENV)/test.stamp build/old-tflite/stamp ## Run the tests
 	$(call build,test)
 	$(MAKE) python
 	ctest --preset test
 	$(PYTHON) -m pytest -m "$(PYTEST_MARKS)"
 
 # UBSan traps, since the tables of its messages slow each start of the command. ASan prints the stack.
+# The plugins run inside Python, which must start with ASan's runtime, and has leaks of its own.
 test-sanitize: export ASAN_OPTIONS ?= handle_sigill=1
 test-sanitize: FERRULE_BIN := $(CURDIR)/build/sanitize/bin/ferrule
+test-sanitize: FERRULE_PLUGINS :=
 test-sanitize: test-packages $(VENV)/test.stamp ## Run the tests under ASan and UBSan
 	$(call build,sanitize)
 	ctest --preset sanitize
-	$(PYTHON) -m pytest -m "not slow and not peers and not installed"
+	$(PYTHON) -m pytest -m "not slow and not peers and not installed" \
+	  $(addprefix --ignore=,$(HOSTED_TESTS))
+	FERRULE_PLUGINS=$(CURDIR)/build/sanitize/lib ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
+	  LD_PRELOAD="$$(c++ -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
+	  $(PYTHON) -m pytest $(HOSTED_TESTS)
 
 test-threads: test-packages ## Run concurrent sessions under ThreadSanitizer
 	$(call build,threads)
@@ -103,7 +111,7 @@ arm-loops: build/sysroot/stamp ## Show how near the Arm inner loops come to thei
 	$(call build,aarch64) --target ferrule_cpu
 	$(SYSTEM_PYTHON) scripts/arm_loops.py build/aarch64
 
-test-full: ## Run all five, the first with its slow tests and many more random cases
+test-full: $(VENV)/neighbours.stamp ## Run all five, the first with its slow tests and many more random cases
 	FERRULE_TEST_CASES=2000 $(MAKE) test PYTEST_MARKS=
 	$(MAKE) test-sanitize test-threads test-arm test-avx512
 
@@ -162,6 +170,10 @@ $(VENV)/%.stamp: $(wildcard requirements/*.txt) | $(VENV)/bin/pip
 
 $(VENV)/bench-only.stamp: $(VENV)/bench.stamp
 	$(PYTHON) -m pip install --quiet --no-deps --requirement requirements/bench-only.txt
+	@touch $@
+
+build/old-tflite/stamp: requirements/old-tflite.txt | $(VENV)/bin/pip
+	$(PYTHON) -m pip install --quiet --upgrade --no-warn-conflicts --target $(@D) --requirement $<
 	@touch $@
 
 build/sysroot/stamp:

@@ -1,8 +1,9 @@
-# The command, the library and its headers, with what pkg-config and find_package(Ferrule) read.
+# The command, the libraries and their headers, with what pkg-config and find_package(Ferrule) read.
 include(GNUInstallDirs)
 
 install(TARGETS ferrule)
-install(TARGETS ferrule_shared EXPORT FerruleConfig FILE_SET HEADERS)
+install(TARGETS ferrule_shared ferrule_delegate EXPORT FerruleConfig FILE_SET HEADERS)
+install(TARGETS ferrule_ep)
 install(EXPORT FerruleConfig NAMESPACE Ferrule:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Ferrule)
 
 file(RELATIVE_PATH headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})

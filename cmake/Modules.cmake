@@ -19,6 +19,18 @@ function(ferrule_module name)
   target_link_libraries(ferrule_${name} PUBLIC ${arg_LINKS})
 endfunction()
 
+# Builds lib<name>.so, for another runtime to load. It exports what its folder's exports.map lists,
+# and is never unloaded, since a host may close it before it has freed all that it made.
+function(ferrule_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES")
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  add_library(${name} SHARED ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ferrule_plugins)
+  target_link_options(${name}
+    PRIVATE LINKER:--version-script=${exports},--as-needed,--no-undefined,-z,nodelete)
+  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports})
+endfunction()
+
 # Builds the GoogleTest program <name>_test and registers it with CTest.
 function(ferrule_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS")

@@ -15,21 +15,25 @@ def run(ferrule, folder, model, inputs, backend="reference", check=True):
     return ferrule("run", folder / "model", *flags, check=check, timeout=60)
 
 
-def assert_agrees(ferrule, folder, model, inputs, backend, expected, steps=0):
+def assert_near(outputs, expected, steps=0):
     """Floats must be within 1e-4 of the largest magnitude, and integers within `steps`."""
+    assert list(outputs) == list(expected)
+    for name, wanted in expected.items():
+        actual = outputs[name]
+        assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
+        if wanted.dtype.kind == "f":
+            allowed = 1e-4 * np.abs(wanted).max(initial=0) + np.spacing(np.abs(wanted))
+            assert np.all(np.abs(actual.astype(float) - wanted) <= allowed), (actual, wanted)
+        elif steps:
+            np.testing.assert_allclose(actual.astype(int), wanted, rtol=0, atol=steps)
+        else:
+            np.testing.assert_array_equal(actual, wanted)
+
+
+def assert_agrees(ferrule, folder, model, inputs, backend, expected, steps=0):
     run(ferrule, folder, model, inputs, backend)
     with np.load(folder / "outputs.npz") as outputs:
-        assert list(outputs) == list(expected)
-        for name, wanted in expected.items():
-            actual = outputs[name]
-            assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
-            if wanted.dtype.kind == "f":
-                allowed = 1e-4 * np.abs(wanted).max(initial=0) + np.spacing(np.abs(wanted))
-                assert np.all(np.abs(actual.astype(float) - wanted) <= allowed), (actual, wanted)
-            elif steps:
-                np.testing.assert_allclose(actual.astype(int), wanted, rtol=0, atol=steps)
-            else:
-                np.testing.assert_array_equal(actual, wanted)
+        assert_near(outputs, expected, steps)
 
 
 def refusal(ferrule, folder, model, inputs=None):

@@ -1,8 +1,9 @@
 """Seeded values for generated ONNX models, and the comparison of a case with ONNX Runtime."""
 
+import hosts
 import numpy as np
 import pytest
-from agreement import assert_agrees
+from agreement import assert_agrees, assert_near
 from onnx import helper
 from onnx_models import build, run_onnx_runtime
 
@@ -37,3 +38,7 @@ def assert_matches(ferrule, folder, root, opset, steps, backend):
     model, inputs = build(root, opset)
     expected = run_onnx_runtime(model, inputs)
     assert_agrees(ferrule, folder, model.SerializeToString(), inputs, backend, expected, steps)
+    if backend == "cpu" and hosts.LIBRARIES:
+        session = hosts.session(model, report=folder / "report.json")
+        assert_near(hosts.outputs(session, inputs), expected, steps)
+        assert hosts.reasons(folder / "report.json") <= hosts.ALWAYS_LEFT

@@ -1,4 +1,4 @@
-"""libferrule.so as it is installed, and the example for each language."""
+"""The libraries as they are installed, and the example for each language."""
 
 import os
 import re
@@ -19,6 +19,10 @@ STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 
 def output(*command, **variables):
     return subprocess.check_output(command, text=True, env=os.environ | variables)
+
+
+def needed_by(library):
+    return set(re.findall(r"NEEDED.*\[lib(.+?)\.so", output("readelf", "--dynamic", library)))
 
 
 @pytest.fixture(scope="module")
@@ -58,10 +62,42 @@ def test_exports_what_the_header_declares_and_nothing_else(prefix, library):
     assert set(exported) == {"FERRULE_0", *(f"{name}@@FERRULE_0" for name in declared)}
 
 
+@pytest.mark.parametrize(
+    ("name", "entry_points"),
+    [
+        ("libferrule_ep.so", {"CreateEpFactories", "ReleaseEpFactory"}),
+        (
+            "libferrule_delegate.so",
+            {"tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate"}
+            | {f"ferrule_delegate_{verb}" for verb in ("options_default", "create", "delete")},
+        ),
+    ],
+)
+def test_a_plugin_exports_its_entry_points_and_links_no_host(library, name, entry_points):
+    plugin = library.with_name(name)
+    exported = output("nm", "--dynamic", "--defined-only", "--just-symbols", plugin).split()
+    assert set(exported) == entry_points
+    assert needed_by(plugin) <= needed_by(library)
+
+
+def test_the_delegates_header_is_c99_and_needs_no_other_library(prefix, library, tmp_path):
+    (source := tmp_path / "main.c").write_text("""#include <ferrule/delegate.h>
+        int main(void) {
+          ferrule_delegate_options options = ferrule_delegate_options_default();
+          struct TfLiteDelegate* delegate = ferrule_delegate_create(&options);
+          ferrule_delegate_delete(delegate);
+          options.backend = "none";
+          return !delegate || ferrule_delegate_create(&options);
+        }
+    """)
+    flags = [f"-I{prefix}/include", f"-L{library.parent}", f"-Wl,-rpath,{library.parent}"]
+    output("cc", source, "-o", tmp_path / "main", "-std=c99", *STRICT, *flags, "-lferrule_delegate")
+    assert output(tmp_path / "main") == ""
+
+
 def test_has_a_versioned_name_and_needs_no_image_library(library):
-    section = output("readelf", "--dynamic", library)
-    assert re.search(r"SONAME.*\[libferrule\.so\.0\]", section)
-    needed = set(re.findall(r"NEEDED.*\[lib(.+?)\.so", section))
+    assert re.search(r"SONAME.*\[libferrule\.so\.0\]", output("readelf", "--dynamic", library))
+    needed = needed_by(library)
     assert "c" in needed
     assert needed <= {"c", "fmt", "gcc_s", "m", "stdc++"}
 

@@ -67,6 +67,8 @@ class Graph:
     signature: str | None = None
 
 
+# The first version of BROADCAST_TO was withdrawn, and the others have gained options.
+VERSIONS = {"BROADCAST_TO": 2, "STRIDED_SLICE": 8, "TRANSPOSE_CONV": 4}
 RESOURCE = Tensor(np.zeros((), np.int32), type="RESOURCE")
 
 
@@ -131,8 +133,7 @@ class ModelWriter:
         code = getattr(schema.BuiltinOperator, kind, schema.BuiltinOperator.CUSTOM)
         info = schema.OperatorCodeT(min(code, 127), builtinCode=code)
         info.customCode = kind if code == schema.BuiltinOperator.CUSTOM else None
-        # The first version of BROADCAST_TO was withdrawn.
-        info.version = 2 if kind == "BROADCAST_TO" else 1
+        info.version = VERSIONS.get(kind, 1)
         self.model.operatorCodes.append(info)
         return len(self.model.operatorCodes) - 1
 
@@ -241,13 +242,17 @@ def serialize(model):
     return bytes(builder.Output())
 
 
-def litert(model, kernels=OpResolverType.BUILTIN_REF):
+def litert(model, kernels=OpResolverType.BUILTIN_REF, delegates=None):
     """A function from inputs to outputs, both by name, that keeps the model's state.
 
     `model` is a schema.ModelT, or the bytes of a file.
     """
     content = model if isinstance(model, bytes) else serialize(model)
-    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=kernels)
+    interpreter = Interpreter(
+        model_content=content,
+        experimental_op_resolver_type=kernels,
+        experimental_delegates=delegates,
+    )
 
     def run(inputs):
         ports = interpreter.get_input_details()

@@ -1,7 +1,8 @@
 """Random operands for TFLite operators, and the comparison of a model with LiteRT."""
 
+import hosts
 import numpy as np
-from agreement import BACKENDS, assert_agrees, refusal
+from agreement import BACKENDS, assert_agrees, assert_near, refusal
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import OpResolverType
 from tflite_models import Tensor, build, litert, options, serialize
@@ -57,12 +58,19 @@ def name_of(root):
 
 
 def assert_gives(ferrule, folder, root, arrays, steps=0):
-    """On both backends, the outputs of `root` are `arrays`."""
+    """On both backends and through the delegate, the outputs of `root` are `arrays`."""
     model, inputs = build(root)
     graph = model.subgraphs[0]
     expected = dict(zip((graph.tensors[i].name for i in graph.outputs), arrays, strict=True))
     for backend in BACKENDS:
         assert_agrees(ferrule, folder, serialize(model), inputs, backend, expected, steps)
+    if hosts.LIBRARIES:
+        delegate = hosts.delegate(report=folder / "report.json")
+        outputs = litert(model, OPTIMIZED, [delegate])(inputs)
+        reasons = hosts.reasons(folder / "report.json")
+        assert reasons <= hosts.ALWAYS_LEFT
+        if not reasons & {hosts.STATE, hosts.BLOCKS}:  # LiteRT may round those layers' inputs.
+            assert_near(outputs, expected, steps)
 
 
 def assert_matches(ferrule, folder, root, steps=0, oracle=None, kernels=REFERENCE):

@@ -4,6 +4,7 @@
 >>> [scores] = session.run(image)
 """
 
+from ferrule import ort, tflite
 from ferrule._errors import (
     ArgumentError,
     Error,
@@ -35,4 +36,6 @@ __all__ = [
     "Shares",
     "ThreadPool",
     "UnsupportedError",
+    "ort",
+    "tflite",
 ]

@@ -11,17 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from ferrule import _native
 from ferrule._errors import ArgumentError
+from ferrule._text import c_string
 from ferrule._types import Placement, Port, Quantization
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 T = TypeVar("T")
-
-
-def _c_string(text: str | os.PathLike[str]) -> bytes:
-    encoded = os.fsencode(text)
-    if b"\0" in encoded:
-        raise ArgumentError(f"{text!r} holds a null character")
-    return encoded
 
 
 def _ports(ports: Iterable[_native._Port]) -> tuple[Port, ...]:
@@ -46,9 +40,9 @@ class Model:
         if isinstance(source, bytes | bytearray | memoryview):
             self._native = _native.Model.from_bytes(bytes(source))
         else:
-            self._native = _native.Model.from_file(_c_string(source))
+            self._native = _native.Model.from_file(c_string(source))
         if signature is not None:
-            self._native = self._native.with_signature(_c_string(signature))
+            self._native = self._native.with_signature(c_string(signature))
         self.format: str = self._native.format()
         self.inputs: tuple[Port, ...] = _ports(self._native.inputs())
         self.output_names: tuple[str, ...] = tuple(self._native.output_names())
@@ -95,12 +89,12 @@ class Session:
         self._input_names = [port.name for port in self.model.inputs]
         self._native = _native.Session(
             self.model._native,
-            _c_string(backend),
+            c_string(backend),
             threads,
             list(cpus),
             None if pool is None else pool._native,
             lock_memory,
-            _c_string(cache_dir or ""),
+            c_string(cache_dir or ""),
             max_workspace,
             tuning,
             fast_math,

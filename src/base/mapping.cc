@@ -214,6 +214,8 @@ std::optional<Blob> map_leased(int descriptor) {
   return Blob{{static_cast<const std::byte*>(mapping->address), Unmap{mapping}}, mapping->size()};
 }
 
+bool is_mapped(const Blob& blob) { return std::get_deleter<Unmap>(blob.data) != nullptr; }
+
 void drop_mapped_pages(const Blob& blob) {
   if (const auto* owner = std::get_deleter<Unmap>(blob.data)) {
     Leases::instance().drop_pages(*owner->mapping);

@@ -16,6 +16,8 @@ namespace ferrule {
 /// filesystem that can change behind the kernel's back.
 std::optional<Blob> map_leased(int descriptor);
 
+bool is_mapped(const Blob& blob);
+
 /// If `blob` is part of a mapping, takes all of that out of resident memory until it is read again.
 void drop_mapped_pages(const Blob& blob);
 

@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <charconv>
+#include <limits>
+
 namespace ferrule {
 
 std::string printable(std::string_view text) {
@@ -19,6 +23,19 @@ std::string printable(std::string_view text) {
     }
   }
   return result;
+}
+
+std::optional<int64_t> parse_bytes(std::string_view text) {
+  constexpr std::string_view kUnits = "KMG";
+  int64_t count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  const std::string_view unit(end, text.end());
+  const size_t power = unit.empty() ? 0 : kUnits.find(unit) + 1;
+  if (error != std::errc{} || count < 1 || unit.size() != std::min<size_t>(power, 1) ||
+      count > std::numeric_limits<int64_t>::max() >> (10 * power)) {
+    return {};
+  }
+  return count << (10 * power);
 }
 
 }  // namespace ferrule

@@ -2,10 +2,10 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <charconv>
 #include <exception>
 #include <new>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/inputs.h"
@@ -34,16 +34,8 @@ std::string check_shape(const std::string& text) {
 
 /// Turns "512K" into "524288".
 std::string expand_bytes(const std::string& text) {
-  constexpr std::string_view kUnits = "KMG";
-  int64_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  const std::string_view unit(end);
-  const size_t power = unit.empty() ? 0 : kUnits.find(unit) + 1;
-  if (error != std::errc{} || count < 1 || unit.size() != std::min<size_t>(power, 1) ||
-      count > CompileOptions::kUnlimited >> (10 * power)) {
-    throw CLI::ValidationError(text + " is not a size like 300000, 512K or 4M");
-  }
-  return std::to_string(count << (10 * power));
+  if (const std::optional<int64_t> bytes = parse_bytes(text)) return std::to_string(*bytes);
+  throw CLI::ValidationError(text + " is not a size like 300000, 512K or 4M");
 }
 
 /// Adds a flag that has one value, which the help calls `value_name`.

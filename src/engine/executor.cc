@@ -27,6 +27,16 @@ const Tensor& fetch(const Source& source, Tensors values) {
   return source.index ? values[*source.index] : source.constant;
 }
 
+/// For a segment whose interlude has results of known types.
+std::vector<TensorType> arguments_of_sequel(const CompiledSegment& segment) {
+  std::vector<TensorType> at_hand = segment.input_types;
+  at_hand.insert(at_hand.end(), segment.output_types.begin(), segment.output_types.end());
+  std::vector<TensorType> types;
+  for (const Source& source : segment.sequel->carried) types.push_back(at_hand[*source.index]);
+  std::ranges::copy(*segment.sequel->interlude.result_types, std::back_inserter(types));
+  return types;
+}
+
 double median(std::vector<double> values) {
   if (values.empty()) return 0;
   const auto middle = values.begin() + std::ssize(values) / 2;
@@ -47,12 +57,19 @@ Executor::Executor(Program& program, const Backend& backend, ThreadPool& pool, T
 }
 
 const CompiledSegment& Executor::prepare(Types types) {
-  const std::shared_ptr<const Routine>& routine = program_.entry().routine;
-  auto slot = find(routine.get(), [&](const auto& segment) { return segment.takes(types, {}); });
-  if (!slot) slot = add(routine, types, {});
-  placed_run_ = slot->last_run = ++run_;
-  slot->executions = 1;
-  return *slot->segment;
+  ++run_;
+  std::shared_ptr<const Routine> routine = program_.entry().routine;
+  std::vector<TensorType> later_types;
+  while (true) {
+    auto slot = find(routine.get(), [&](const auto& segment) { return segment.takes(types, {}); });
+    if (!slot) slot = add(routine, types, {});
+    placed_run_ = slot->last_run = run_;
+    slot->executions = 1;
+    const CompiledSegment& segment = *slot->segment;
+    if (!segment.sequel || !segment.sequel->interlude.result_types) return segment;
+    types = later_types = arguments_of_sequel(segment);
+    routine = segment.sequel->rest;
+  }
 }
 
 void Executor::run(std::vector<Tensor>& values, Tensors given) {

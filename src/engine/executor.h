@@ -17,7 +17,8 @@ class Executor final : private Caller {
   Executor(Program& program, const Backend& backend, ThreadPool& pool, Target target,
            int64_t max_iterations);
 
-  /// Gets the model's first segment ready for these arguments. It lasts until the next call.
+  /// Gets the model's segments ready for these arguments, as far as their types are known without a
+  /// run. Gives the last of them, which lasts until the next call.
   const CompiledSegment& prepare(Types types);
 
   /// Replaces `values`, the model's arguments, by its results. Each tensor in `given` that is not
@@ -31,7 +32,7 @@ class Executor final : private Caller {
   /// Whether later runs time their steps. Each call discards the times so far.
   void set_timed(bool timed);
 
-  /// Where the layers ran in the last run, or will in the segment last prepared, with the median
+  /// Where the layers ran in the last run, or will in the segments last prepared, with the median
   /// times of the timed runs.
   Placement placement() const;
 

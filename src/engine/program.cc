@@ -1,6 +1,7 @@
 #include "engine/program.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "base/error.h"
@@ -15,7 +16,9 @@ Program::Program(std::shared_ptr<const Model> model)
     : model_(std::move(model)),
       bundle_(dynamic_cast<const Bundle*>(model_.get())),
       files_(model_->blobs()),
-      entry_(model_->entry()) {}
+      entry_(model_->entry()) {
+  std::erase_if(files_, std::not_fn(is_mapped));
+}
 
 std::shared_ptr<const CompiledSegment> Program::segment(
     const std::shared_ptr<const Routine>& routine, Types types, Tensors values,

@@ -53,7 +53,7 @@ class Program {
 
   std::shared_ptr<const Model> model_;
   const Bundle* bundle_;
-  std::vector<Blob> files_;
+  std::vector<Blob> files_;  ///< Those of the model's that are mapped.
   Entry entry_;
 
   std::mutex mutex_;

@@ -40,12 +40,6 @@ Target target_of(const Program& program, const Backend& backend, int threads,
           .cache_dir = given.cache_dir};
 }
 
-bool overlap(const Tensor& a, const Tensor& b) {
-  const std::less<> before;
-  return before(a.data(), b.data() + b.bytes().size()) &&
-         before(b.data(), a.data() + a.bytes().size()) && !a.bytes().empty() && !b.bytes().empty();
-}
-
 }  // namespace
 
 std::vector<std::string> backend_names() { return {"cpu", "reference"}; }
@@ -211,6 +205,8 @@ Placement Session::profile(Tensors inputs, int runs) {
     throw;
   }
 }
+
+void Session::set_timed(bool timed) { executor_->set_timed(timed); }
 
 Placement Session::placement() const { return executor_->placement(); }
 

@@ -93,8 +93,11 @@ class Session {
   /// layer its median.
   Placement profile(Tensors inputs, int runs);
 
-  /// Without times, for the last `prepare` or `run`. If the model depends on data, only a run tells
-  /// about all its layers.
+  /// Whether later runs time their steps, which takes memory for each. Discards the times so far.
+  void set_timed(bool timed);
+
+  /// For the last `prepare` or `run`, with the median times of any timed runs. If the model depends
+  /// on data, only a run tells about all its layers.
   Placement placement() const;
 
   const Model& model() const { return program_->model(); }

@@ -21,6 +21,7 @@ struct NeedsInterlude {
   std::string kernel;
   Interlude::Work work;
   Operands::List operands;
+  std::optional<std::vector<TensorType>> result_types;
 };
 
 /// The values of one block that have been given, computed or loaded so far.

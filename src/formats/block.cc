@@ -154,6 +154,7 @@ class Specializer {
     Sequel& sequel = segment_.sequel.emplace();
     sequel.interlude = {assembler_.layer_id(block_.instructions[position].layer.value_or(Layer{})),
                         std::move(need.kernel), std::move(need.work)};
+    sequel.interlude.result_types = std::move(need.result_types);
     for (const std::optional<NodeId>& node : need.operands) {
       sequel.interlude.operands.push_back(node ? source_of(*node) : Source{});
     }

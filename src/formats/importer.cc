@@ -47,6 +47,20 @@ Results Operands::compute_sized(std::string_view kernel, const Computation& comp
   return results;
 }
 
+Results Operands::compute_padded(std::string_view kernel, const Computation& computation) const {
+  try {
+    return compute_sized(kernel, computation);
+  } catch (NeedsInterlude& need) {
+    std::vector<Tensor> inputs(input_count());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (has(i)) inputs[i] = is_constant(i) ? constant(i) : Tensor(builder.type(node(i)));
+    }
+    std::vector<TensorType>& types = need.result_types.emplace();
+    for (const Tensor& result : computation(inputs)) types.push_back(result.type());
+    throw;
+  }
+}
+
 const Tensor& Operands::single(size_t index) const {
   const Tensor& tensor = constant(index);
   require(tensor.type().count() == 1, "input {} has the shape {}, but must be one number", index,

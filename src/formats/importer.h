@@ -67,6 +67,8 @@ class Operands {
   Results interlude(std::string_view kernel, Interlude::Work work) const;
   /// An interlude for an operator that sizes its results by their values, unless it can be folded.
   Results compute_sized(std::string_view kernel, const Computation& computation) const;
+  /// Likewise, where constant inputs alone size the results. It is tried on zeros to learn how.
+  Results compute_padded(std::string_view kernel, const Computation& computation) const;
 
   Assembler& assembler() const { return assembler_; }
 

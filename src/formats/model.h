@@ -39,18 +39,22 @@ struct InputSpec {
   std::optional<Shape> usual_shape;
 };
 
-/// The files beside an ONNX model that hold its weights, by the locations that it gives.
+/// Weights outside a model's file: for ONNX by the locations that it gives, and for part of a
+/// TFLite model by the numbers of its buffers.
 using ExternalData = std::map<std::string, Blob>;
 using DataOrigin = std::variant<std::filesystem::path, ExternalData>;
 
 /// Throws unless `shape` has the input's declared extents.
 void require_fit(const InputSpec& spec, const Shape& shape);
 
+struct Block;
+
 struct Entry {
   /// Takes the inputs and then the state; gives the outputs and then the next state.
   std::shared_ptr<const Routine> routine;
   std::vector<Tensor> initial_state;
   std::vector<std::string> state_names;  ///< The same through every signature.
+  std::shared_ptr<const Block> block;    ///< What `routine` was made from. A bundle may have none.
 };
 
 /// A parsed model file, from which graphs are built for given input shapes. Immutable.

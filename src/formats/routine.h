@@ -48,6 +48,8 @@ struct Interlude {
   std::string kernel;
   Work work;
   std::vector<Source> operands;
+  /// Known beforehand if only the work depends on data, and not the sizes of its results.
+  std::optional<std::vector<TensorType>> result_types;
 };
 
 /// How a routine goes on after a graph that is not its last.

@@ -243,4 +243,10 @@ const void* Tensor::identity() const {
 
 std::byte* Tensor::deferred_data() const { return deferred_->data(); }
 
+bool overlap(const Tensor& a, const Tensor& b) {
+  const std::less<> before;
+  return before(a.data(), b.data() + b.bytes().size()) &&
+         before(b.data(), a.data() + a.bytes().size()) && !a.bytes().empty() && !b.bytes().empty();
+}
+
 }  // namespace ferrule

@@ -89,4 +89,7 @@ class Tensor {
   std::shared_ptr<Deferred> deferred_;  ///< In place of `data_`.
 };
 
+/// Whether some byte is an element's in both.
+bool overlap(const Tensor& a, const Tensor& b);
+
 }  // namespace ferrule

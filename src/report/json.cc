@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -235,12 +236,23 @@ Json json_of(const ModelReport& report) {
           {"metadata", report.metadata}};
 }
 
+std::string text_of(const Json& json) {
+  // Escaping all but ASCII keeps the C1 controls in a name away from the terminal.
+  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
 }  // namespace
 
 std::string to_json(const Report& report) {
-  const Json json = std::visit([](const auto& kind) { return json_of(kind); }, report);
-  // Escaping all but ASCII keeps the C1 controls in a name away from the terminal.
-  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+  return text_of(std::visit([](const auto& kind) { return json_of(kind); }, report));
+}
+
+std::string to_json(const PluginReport& report) {
+  const auto left = std::ranges::count(report.profile.placement.layers, PluginReport::kHostBackend,
+                                       &LayerPlacement::backend);
+  Json json{{"version", PluginReport::kVersion}, {"host", report.host}, {"host_layers", left}};
+  json.update(json_of(report.profile));
+  return text_of(json);
 }
 
 }  // namespace ferrule

@@ -77,6 +77,15 @@ struct ProfileReport {
   Placement placement;
 };
 
+/// What a plugin writes. The layers that it left to its host have this backend.
+struct PluginReport {
+  static constexpr int kVersion = 1;
+  static constexpr std::string_view kHostBackend = "host";
+
+  ProfileReport profile;
+  std::string host;
+};
+
 struct EvalReport {
   RunConditions conditions;
   std::string data;
@@ -127,5 +136,6 @@ std::string to_text(const Report& report);
 
 /// One object and a newline, with the keys of docs/commands.md. Invalid UTF-8 is replaced.
 std::string to_json(const Report& report);
+std::string to_json(const PluginReport& report);
 
 }  // namespace ferrule

@@ -81,6 +81,7 @@ Expr unpack(Expr bytes, int64_t bits, int64_t rows, int64_t count) {
 
 Results matmul_n_bits(Translation& t) {
   t.ignore({"accuracy_level"});  // It allows less precision than float32.
+  t.require_default("weight_prepacked", 0);
   const int64_t bits = t.int_attribute("bits", 4);
   if (bits != 2 && bits != 4 && bits != 8) refuse("a width of {} bits", bits);
   if (t.has(4)) refuse("a list of groups");

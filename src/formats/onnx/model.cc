@@ -76,7 +76,11 @@ class OnnxModel final : public Model {
   const std::vector<InputSpec>& inputs() const override { return inputs_; }
   std::vector<Layer> layers() const override { return layers_of(proto_.graph); }
   std::map<std::string, std::string> metadata() const override { return proto_.metadata; }
-  Entry entry() const override { return {make_routine(import_graph(proto_, owner_))}; }
+
+  Entry entry() const override {
+    const std::shared_ptr<const Block> block = import_graph(proto_, owner_);
+    return {.routine = make_routine(block), .block = block};
+  }
 
   std::vector<std::string> output_names() const override {
     std::vector<std::string> names;

@@ -101,10 +101,8 @@ TensorProto parse_sparse_tensor(Reader reader) {
 GraphProto parse_graph(Reader reader, int depth);
 
 AttributeProto parse_attribute(Reader reader, int depth) {
-  constexpr int64_t kFloat = 1;
-  constexpr int64_t kInt = 2;
+  using Type = AttributeProto::Type;
   AttributeProto attribute;
-  int64_t type = 0;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case sized(1): attribute.name = text(reader); break;
@@ -122,18 +120,14 @@ AttributeProto parse_attribute(Reader reader, int depth) {
       case sized(9): attribute.texts.push_back(text(reader)); break;
       case sized(22): attribute.tensor = parse_sparse_tensor(reader.get_message()); break;
       case sized(21): attribute.reference = text(reader); break;
-      case varint(20): type = reader.get_int64(); break;
+      case varint(20): attribute.type = static_cast<Type>(reader.get_int64()); break;
       default: reader.skip();
     }
   }
   // Writers that follow proto3 leave out a zero.
-  if (type == kFloat) attribute.reals.resize(1);
-  if (type == kInt) attribute.integers.resize(1);
+  if (attribute.type == Type::kFloat) attribute.reals.resize(1);
+  if (attribute.type == Type::kInt) attribute.integers.resize(1);
   return attribute;
-}
-
-std::string qualified(std::string_view domain, std::string_view op) {
-  return is_onnx_domain(domain) ? std::string(op) : fmt::format("{}:{}", domain, op);
 }
 
 NodeProto parse_node(Reader reader, int depth) {
@@ -245,6 +239,10 @@ ModelProto parse_model(Reader reader) {
 }
 
 }  // namespace
+
+std::string qualified(std::string_view domain, std::string_view op) {
+  return is_onnx_domain(domain) ? std::string(op) : fmt::format("{}:{}", domain, op);
+}
 
 ModelProto parse(std::string_view file) {
   ModelProto model = with_context("is a truncated or damaged ONNX model", [&] {

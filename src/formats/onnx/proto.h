@@ -53,6 +53,17 @@ struct GraphProto;
 
 /// A single number is a list of one.
 struct AttributeProto {
+  /// Some of ONNX's AttributeType.
+  enum class Type : uint8_t {
+    kFloat = 1,
+    kInt = 2,
+    kString = 3,
+    kTensor = 4,
+    kFloats = 6,
+    kInts = 7,
+    kStrings = 8
+  };
+
   std::string_view name;
   std::vector<int64_t> integers;
   std::vector<float> reals;
@@ -62,6 +73,7 @@ struct AttributeProto {
   std::vector<GraphProto> graphs;
   /// Within a function: the attribute of the call that gives this one its value.
   std::string_view reference;
+  Type type{};
 };
 
 struct NodeProto {
@@ -100,7 +112,13 @@ struct ModelProto {
   std::map<std::string, std::string> metadata;
 };
 
+/// NodeProto::op for an operator of `domain`.
+std::string qualified(std::string_view domain, std::string_view op);
+
 /// Throws if the file is damaged.
 ModelProto parse(std::string_view file);
+
+/// The file for `graph`, which has no subgraphs, functions, or sparse or listed elements.
+std::string write(const GraphProto& graph, int64_t opset);
 
 }  // namespace ferrule::onnx

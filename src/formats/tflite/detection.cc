@@ -21,7 +21,7 @@ Results detection_postprocess(const Translation& t) {
       .per_class = options.integer("use_regular_nms", 0) != 0,
       .boxes_per_class = options.integer("detections_per_class", 100),
       .classes_per_box = options.integer("max_classes_per_detection")};
-  return t.compute_sized("ssd_decode", decoder);
+  return t.compute_padded("ssd_decode", decoder);
 }
 
 /// The inputs are boxes [N, 4], scores [N], the most survivors, the least overlap that suppresses,
@@ -57,8 +57,9 @@ Results non_max_suppression(const Translation& t) {
           "boxes of {} do not fit scores of {}", to_string(t.shape(0)), to_string(t.shape(1)));
   for (size_t i = 2; i < (Soft ? 6 : 5); ++i)
     require(element_count(t.shape(i)) == 1, "input {} is not one number", i);
-  return t.compute_sized("non_max_suppression",
-                         [](Tensors inputs) { return select_boxes(inputs, Soft); });
+  const auto compute = t.is_constant(2) ? &Operands::compute_padded : &Operands::compute_sized;
+  return (t.*compute)("non_max_suppression",
+                      [](Tensors inputs) { return select_boxes(inputs, Soft); });
 }
 
 }  // namespace

@@ -342,7 +342,7 @@ Entry import_entry(const ModelInfo& model, const std::shared_ptr<const void>& ow
   for (const BlockPointer& block : context.initializers) state = initialized(*block, state);
 
   // A variable that no run assigns is a constant, unless another signature may assign it.
-  Entry entry;
+  Entry entry{.block = imported.block};
   Block& block = *imported.block;
   std::vector<Tensor> fixed(main.inputs.size());
   std::vector<ValueId> results(block.results.begin(), block.results.end() - std::ssize(state));

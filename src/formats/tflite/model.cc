@@ -11,13 +11,20 @@
 namespace ferrule::tflite {
 namespace {
 
+/// What the signatures of one model share.
+struct Contents {
+  Blob file;
+  ExternalData data;
+  bool any_shapes = false;
+  ModelInfo info = parse(file.bytes(), data);
+};
+
 class TfliteModel final : public Model {
  public:
-  TfliteModel(Blob file, std::shared_ptr<const ModelInfo> info, SignatureInfo signature)
-      : file_(std::move(file)),
-        info_(std::move(info)),
+  TfliteModel(std::shared_ptr<const Contents> contents, SignatureInfo signature)
+      : contents_(std::move(contents)),
         signature_(std::move(signature)),
-        graph_(info_->subgraphs[signature_.subgraph]) {
+        graph_(info_.subgraphs[signature_.subgraph]) {
     for (auto index = graph_.inputs.begin();
          std::string & name : names_of(graph_.inputs, signature_.inputs)) {
       const TensorInfo& tensor = graph_.tensors[*index++];
@@ -26,16 +33,18 @@ class TfliteModel final : public Model {
       inputs_.push_back({.name = std::move(name),
                          .element = element_of(tensor),
                          .shape = shape,
+                         .any_rank = contents_->any_shapes,
                          .any_batch = shape.size() > 1 && shape[0] == 1});
     }
   }
 
   std::string_view format() const override { return "tflite"; }
-  const Blob& file() const override { return file_; }
+  const Blob& file() const override { return contents_->file; }
+  ExternalData external_data() const override { return contents_->data; }
   const std::vector<InputSpec>& inputs() const override { return inputs_; }
-  std::map<std::string, std::string> metadata() const override { return info_->metadata; }
-  std::vector<Layer> layers() const override { return layers_of(*info_, signature_.subgraph); }
-  Entry entry() const override { return import_entry(*info_, file_.data, signature_.subgraph); }
+  std::map<std::string, std::string> metadata() const override { return info_.metadata; }
+  std::vector<Layer> layers() const override { return layers_of(info_, signature_.subgraph); }
+  Entry entry() const override { return import_entry(info_, contents_, signature_.subgraph); }
 
   std::vector<std::string> output_names() const override {
     return names_of(graph_.outputs, signature_.outputs);
@@ -43,20 +52,20 @@ class TfliteModel final : public Model {
 
   std::vector<std::string> signatures() const override {
     std::vector<std::string> names;
-    for (const SignatureInfo& signature : info_->signatures) names.push_back(signature.name);
+    for (const SignatureInfo& signature : info_.signatures) names.push_back(signature.name);
     return names;
   }
 
   std::string signature() const override { return signature_.name; }
 
   std::shared_ptr<const Model> with_signature(std::string_view name) const override {
-    if (info_->signatures.empty()) return Model::with_signature(name);
-    const auto found = std::ranges::find(info_->signatures, name, &SignatureInfo::name);
-    if (found == info_->signatures.end()) {
+    if (info_.signatures.empty()) return Model::with_signature(name);
+    const auto found = std::ranges::find(info_.signatures, name, &SignatureInfo::name);
+    if (found == info_.signatures.end()) {
       fail(Fault::kArgument, "has no signature '{}'; choose from {}", name,
            fmt::join(signatures(), ", "));
     }
-    return std::make_shared<TfliteModel>(file_, info_, *found);
+    return std::make_shared<TfliteModel>(contents_, *found);
   }
 
  private:
@@ -72,8 +81,8 @@ class TfliteModel final : public Model {
     return names;
   }
 
-  Blob file_;
-  std::shared_ptr<const ModelInfo> info_;
+  std::shared_ptr<const Contents> contents_;
+  const ModelInfo& info_ = contents_->info;
   SignatureInfo signature_;
   const SubgraphInfo& graph_;
   std::vector<InputSpec> inputs_;
@@ -82,7 +91,11 @@ class TfliteModel final : public Model {
 }  // namespace
 
 std::shared_ptr<const Model> read_model(const Blob& file) {
-  return std::make_shared<TfliteModel>(file, std::make_shared<ModelInfo>(parse(file.bytes())),
+  return std::make_shared<TfliteModel>(std::make_shared<Contents>(file), SignatureInfo{});
+}
+
+std::shared_ptr<const Model> read_part(const Blob& file, const ExternalData& data) {
+  return std::make_shared<TfliteModel>(std::make_shared<Contents>(file, data, true),
                                        SignatureInfo{});
 }
 

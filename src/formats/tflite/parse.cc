@@ -194,7 +194,7 @@ SignatureInfo parse_signature(const Table& table) {
 
 }  // namespace
 
-ModelInfo parse(Bytes bytes) {
+ModelInfo parse(Bytes bytes, const ExternalData& data) {
   return with_context("is a truncated or damaged TFLite model", [&] {
     FlatBuffer file(bytes);
     const Table root = Table::root(file);
@@ -202,7 +202,10 @@ ModelInfo parse(Bytes bytes) {
     std::vector<std::string> codes;
     for (const Table& code : root.tables(1)) codes.push_back(parse_operator_code(code));
     std::vector<Bytes> buffers;
-    for (const Table& buffer : root.tables(4)) buffers.push_back(parse_buffer(file, buffer));
+    for (const Table& buffer : root.tables(4)) {
+      const auto given = data.find(std::to_string(buffers.size()));
+      buffers.push_back(given != data.end() ? given->second.bytes() : parse_buffer(file, buffer));
+    }
 
     ModelInfo model{.metadata = parse_metadata(root, buffers)};
     for (const Table& graph : root.tables(2)) {

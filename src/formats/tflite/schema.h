@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/model.h"
 #include "graph/tensor.h"
 #include "ops/window.h"
 
@@ -187,8 +188,8 @@ struct ModelInfo {
   std::map<std::string, std::string> metadata;
 };
 
-/// The result refers to `bytes`. Throws if it is damaged.
-ModelInfo parse(Bytes bytes);
+/// The result refers to `bytes` and `data`. Throws if it is damaged.
+ModelInfo parse(Bytes bytes, const ExternalData& data = {});
 
 /// "CONV_2D" for 3.
 std::string builtin_name(int32_t code);
