@@ -15,6 +15,7 @@ from bench.models import Model
 from bench.networks import catalogue
 from bench.overhead import call_ms
 from bench.peers import PEERS
+from bench.plugins import plugged
 from bench.race import Rules, race
 from bench.runtime import Tensors, UnsupportedError
 
@@ -36,6 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=5, help="turns for each runtime (default: %(default)s)")
     add("--seconds", type=float, default=0.08, help="length of a turn (default: %(default)s)")
     add("--no-end-to-end", action="store_true", help="time no pipelines from JPEG files to boxes")
+    add("--plugins", choices=["too", "only", "no"], default="too", help="whether to time those")
     add("--json", type=Path, default=ROOT / "build/bench.json", help="default: build/bench.json")
     args = parser.parse_args()
 
@@ -74,15 +76,19 @@ def open_model(path: Path, photo: Path | None) -> tuple[Model, Tensors]:
 
 def main() -> int:
     args = parse_arguments()
-    calls = {peer: call_ms(peer) for peer in args.peers}
+    calls = {peer: call_ms(peer) for peer in args.peers if args.plugins != "only"}
     results = report.Results({peer.name: ms for peer, ms in calls.items()})
     skipped = False
     for path in args.models:
         print(f"Timing {path.name}", file=sys.stderr)
         try:
             model, inputs = open_model(path, args.photo)
-            for threads in args.threads:
-                rules = Rules(threads, args.rounds, args.seconds, calls)
+            each_count = [Rules(n, args.rounds, args.seconds, calls) for n in args.threads]
+            if args.plugins != "no":
+                results.plugins += (plugged(path, inputs, rules) for rules in each_count)
+            if args.plugins == "only":
+                continue
+            for rules in each_count:
                 results.races.append(result := race(model, inputs, rules))
                 if (
                     result.speedup
@@ -98,7 +104,7 @@ def main() -> int:
         except (UnsupportedError, ValueError, OSError) as error:
             print(f"Skipped {path.name}: {error}", file=sys.stderr)
             skipped = True
-    if results.races:
+    if results.races or results.plugins:
         print(report.as_text(results))
         args.json.write_text(json.dumps(report.as_json(results), indent=2) + "\n")
     return int(skipped or any(Ferrule.name not in x.rounds_ms for x in results.races))

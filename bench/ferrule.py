@@ -11,11 +11,12 @@ import numpy as np
 
 from bench.runtime import Startup, Tensors, UnsupportedError
 
+BINARY = Path(os.environ.get("FERRULE_BIN", Path(__file__).parents[1] / "build/bin/ferrule"))
+
 
 def command(*args: object) -> str:
     """What `ferrule ARGS` prints."""
-    binary = os.environ.get("FERRULE_BIN", Path(__file__).parents[1] / "build/bin/ferrule")
-    result = subprocess.run([binary, *map(str, args)], capture_output=True, text=True)
+    result = subprocess.run([BINARY, *map(str, args)], capture_output=True, text=True)
     if result.returncode != 0:
         raise UnsupportedError(result.stderr.strip() or f"exit code {result.returncode}")
     return result.stdout

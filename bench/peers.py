@@ -57,8 +57,12 @@ class LiteRt(Peer):
     name, package, module = "LiteRT", "ai-edge-litert", "ai_edge_litert.interpreter"
     suffixes = (".tflite",)
 
-    def __init__(self, model: Path, inputs: Tensors, threads: int) -> None:
-        self._interpreter = self.library().Interpreter(str(model), num_threads=threads)
+    def __init__(
+        self, model: Path, inputs: Tensors, threads: int, delegates: list[Any] | None = None
+    ) -> None:
+        self._interpreter = self.library().Interpreter(
+            str(model), num_threads=threads, experimental_delegates=delegates
+        )
         self._interpreter.allocate_tensors()
         self._inputs = {x["name"]: x["index"] for x in self._interpreter.get_input_details()}
         self._outputs = {x["name"]: x["index"] for x in self._interpreter.get_output_details()}
@@ -91,12 +95,15 @@ class OnnxRuntime(Peer):
         options.log_severity_level = 3
         if reference:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        self._session = ort.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._session = self._open(model, options)
         self._names = [port.name for port in self._session.get_outputs()]
         self._binding = self._session.io_binding()
         for name in self._names:
             self._binding.bind_output(name)  # The first run allocates it, and the others reuse it.
         self.write(inputs)
+
+    def _open(self, model: Path, options: Any) -> Any:
+        return self.library().InferenceSession(model, options, ["CPUExecutionProvider"])
 
     def write(self, inputs: Tensors) -> None:
         self._inputs = inputs  # The binding only points to them.

@@ -12,6 +12,7 @@ from bench.end_to_end import EndToEnd
 from bench.groups import GROUPS
 from bench.machine import cpu_name
 from bench.peers import PEERS
+from bench.plugins import Plugged
 from bench.race import Race, advantage
 from bench.runtime import Startup
 
@@ -25,6 +26,7 @@ class Results:
     races: list[Race] = field(default_factory=list)
     bundles: dict[str, Startup] = field(default_factory=dict)  # By model, on the fewest threads.
     end_to_end: list[EndToEnd] = field(default_factory=list)
+    plugins: list[Plugged] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
@@ -84,13 +86,14 @@ def as_json(results: Results) -> dict[str, object]:
         "bundles": {model: asdict(startup) for model, startup in results.bundles.items()},
         "groups": [*map(asdict, summaries(results))],
         "end_to_end": [*map(asdict, results.end_to_end)],
+        "plugins": [*map(asdict, results.plugins)],
     }
 
 
 def as_text(results: Results) -> str:
     names, by_threads = results.names, results.by_threads()
-    fewest = min(by_threads)
-    first = by_threads[fewest]
+    fewest = min(by_threads, default=1)
+    first = by_threads.get(fewest, [])
     versions = ", ".join(f"{name} {number}" for name, number in results.versions().items())
     sections = [
         ("The fastest peer's time over Ferrule's:", _groups(results)),
@@ -107,6 +110,7 @@ def as_text(results: Results) -> str:
             _costs(first, names, lambda race: race.memory_mb, "Times less"),
         ),
         ("Milliseconds from a JPEG file to boxes, and the objects found:", _pipelines(results)),
+        ("Milliseconds through the delegate or the execution provider:", _plugins(results)),
         ("An empty call, which is taken off the peers' times:", _calls(results)),
         (
             "Relative L2 error against Ferrule's reference backend:",
@@ -177,6 +181,22 @@ def _pipelines(results: Results) -> Rows:
                 f"{x.objects} and {x.script_objects}",
             ]
             for x in results.end_to_end
+        ),
+    ]
+
+
+def _plugins(results: Results) -> Rows:
+    return [
+        ["Model", "Threads", "ferrule bench", "Plugin", "Longer by", "Set-up", "From the cache"],
+        *(
+            [
+                x.model,
+                str(x.threads),
+                *map(_figure, (x.command_ms, x.plugin_ms)),
+                f"{x.ratio - 1:+.1%}",
+                *map(_figure, (x.set_up_ms, x.cached_set_up_ms)),
+            ]
+            for x in results.plugins
         ),
     ]
 

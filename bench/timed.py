@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
@@ -19,13 +19,14 @@ class Timed:
     file: Path
     inputs: Tensors
     threads: int
+    options: dict[str, str] = field(default_factory=dict)  # For a kind that takes any.
 
     def start(self) -> tuple[Startup, Tensors]:
         self.kind.library()
         memory.release_free_heap()
         baseline = memory.reset_peak()
         begun = time.perf_counter()
-        self.peer = self.kind(self.file, self.inputs, self.threads)
+        self.peer = self.kind(self.file, self.inputs, self.threads, **self.options)
         loaded = time.perf_counter()
         self.peer.run()
         ran = time.perf_counter()

@@ -182,10 +182,19 @@ def test_a_generated_network_can_be_quantized(tmp_path):
     assert Model(tmp_path / "int8.onnx").quantized
 
 
+@pytest.mark.installed
+def test_the_command_times_a_model_through_its_plugin(model, tmp_path):
+    flags = "--plugins", "only", "--threads", 1, "--rounds", 1, "--seconds", 0.001
+    result = bench(model.path, *flags, "--json", saved := tmp_path / "bench.json")
+    assert "Longer by" in result.stdout
+    (figures,) = json.loads(saved.read_text())["plugins"]
+    assert min(figures[key] for key in ("command_ms", "plugin_ms", "cached_set_up_ms")) > 0
+
+
 def test_the_command_reports_good_models_and_skips_bad_ones(model, tmp_path):
     saved = tmp_path / "bench.json"
     flags = "--threads", 1, "--rounds", 2, "--seconds", 0.01, "--json", saved
-    flags += "--peer", LiteRt.name, "--peer", OnnxRuntime.name
+    flags += "--peer", LiteRt.name, "--peer", OnnxRuntime.name, "--plugins", "no"
     result = bench(tmp_path / "absent.onnx", model.path, *flags)
     assert result.returncode == 1
     assert "Skipped absent.onnx" in result.stderr
