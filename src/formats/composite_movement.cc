@@ -196,6 +196,18 @@ NodeId space_to_depth(Builder& builder, NodeId image, int64_t block, bool blocks
   const int64_t height = shape[1] / block;
   const int64_t width = shape[2] / block;
   const NodeId cut = builder.reshape(image, {shape[0], height, block, width, block, shape[3]});
+  // Slices move whole rows in any layout, where one transpose would move a block's row at a time.
+  constexpr int64_t kLargestSlicedBlock = 4;
+  if (!blocks_last && block <= kLargestSlicedBlock && element_count(shape) > 0) {
+    std::vector<NodeId> phases;
+    for_each_index({block, block}, [&](const Shape& phase) {
+      Slice slice = Slice::whole(shape);
+      slice.ranges[1] = {phase[0], height, block};
+      slice.ranges[2] = {phase[1], width, block};
+      phases.push_back(builder.add(slice, {image}));
+    });
+    return builder.add(Concat{3}, phases);
+  }
   const Axes order = blocks_last ? Axes{0, 1, 3, 5, 2, 4} : Axes{0, 1, 3, 2, 4, 5};
   return builder.reshape(builder.transpose(cut, order),
                          {shape[0], height, width, block * block * shape[3]});
