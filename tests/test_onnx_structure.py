@@ -20,6 +20,15 @@ def parse(text):
 
 
 MODELS = {
+    "a transposed input across two layers that depend on data": """
+        g (float[3,4] x) => (float[?,?] y, float[4,3] t, int64[?,?] again) <int64 one = {1}> {
+            t = Transpose(x)
+            h = Relu(x)
+            places = NonZero(h)
+            columns = Gather(places, one)
+            y = Gather(t, columns)
+            again = NonZero(y)
+        }""",
     "if on data": """
         g (float[3,4] x) => (float[?,?] y) <float[4] w = {1, 2, 3, 4}, float zero = {0}> {
             h = Relu(x)

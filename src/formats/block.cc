@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "formats/assembler.h"
+#include "ops/movement.h"
 
 namespace ferrule {
 namespace {
@@ -40,6 +41,8 @@ struct Start {
   std::vector<ValueId> arguments;
   /// Whether the first instruction has had its interlude, whose results follow `arguments`.
   bool resumed = false;
+  /// The arguments that come as they were before a layer transposed them.
+  std::map<ValueId, std::pair<Layer, Transpose>> untransposed;
 };
 
 class BlockRoutine final : public Routine {
@@ -99,6 +102,10 @@ class Specializer {
       } else if (assembler_.interlude_results) {
         assembler_.interlude_results->push_back(node);
       }
+    }
+    for (const auto& [value, pending] : start.untransposed) {
+      builder_.work_for({assembler_.layer_id(pending.first)});
+      scope_.computed[value] = builder_.add(pending.second, {scope_.computed[value]});
     }
     for (const auto& [value, tensor] : start.constants) {
       scope_.computed[value] = builder_.constant(tensor);
@@ -160,7 +167,13 @@ class Specializer {
     }
     for (const auto& [value, node] : scope_.computed) {
       if (!script_->needed_from(next.position, value)) continue;
-      const Source source = source_of(node);
+      // A tensor that is at hand is passed on as it is, since what follows may read little of it.
+      const auto* transpose = builder_[node].op.as<Transpose>();
+      const bool waits = transpose != nullptr && indices_.contains(builder_[node].inputs[0]);
+      if (waits) {
+        next.untransposed[value] = {segment_.graph.layers[builder_[node].layers[0]], *transpose};
+      }
+      const Source source = source_of(waits ? builder_[node].inputs[0] : node);
       if (source.index) {
         next.arguments.push_back(value);
         sequel.carried.push_back(source);

@@ -195,6 +195,7 @@ NodeId space_to_depth(Builder& builder, NodeId image, int64_t block, bool blocks
   const Shape& shape = blocked_image(builder, image, block);
   const int64_t height = shape[1] / block;
   const int64_t width = shape[2] / block;
+  // This also refuses sides that are not whole blocks.
   const NodeId cut = builder.reshape(image, {shape[0], height, block, width, block, shape[3]});
   // Slices move whole rows in any layout, where one transpose would move a block's row at a time.
   constexpr int64_t kLargestSlicedBlock = 4;
