@@ -1,4 +1,4 @@
-"""Ferrule inside LiteRT and ONNX Runtime, beside `ferrule bench`. Python's call counts against it."""
+"""Ferrule inside LiteRT and ONNX Runtime, with their Python calls, beside `ferrule bench`."""
 
 import statistics
 from contextlib import closing
@@ -39,7 +39,7 @@ class Provider(OnnxRuntime):
 
 @dataclass(frozen=True)
 class Plugged:
-    """One model and thread count. Setting up includes loading the plugin, and the host's own work."""
+    """One model and thread count. Set-up includes loading the plugin, and the host's work."""
 
     model: str
     threads: int

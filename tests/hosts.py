@@ -18,8 +18,9 @@ STATE = "the host owns a model's state"
 CONTROL_FLOW = "the host calls subgraphs, which are claimed apart"
 CONSTANT = "it makes a constant that the host needs"
 BLOCKS = "the delegate cannot read quantization in blocks"
+FLOAT64 = "Ferrule would compute float64 in float32"
 # Why the host may keep a layer that Ferrule runs from a file.
-ALWAYS_LEFT = {STATE, CONTROL_FLOW, CONSTANT, BLOCKS}
+ALWAYS_LEFT = {STATE, CONTROL_FLOW, CONSTANT, BLOCKS, FLOAT64}
 
 LEVEL = onnxruntime.GraphOptimizationLevel
 

@@ -196,6 +196,40 @@ def test_sizes_may_depend_on_data():
         assert_near(ours(feed := resized(inputs, 12)), theirs(feed))
 
 
+def test_a_result_may_be_empty():
+    x = given(values(f32, 4))
+    places = op("WHERE", op("GREATER", x, f32(0), like=np.bool_(0)), like=np.int64(0))
+    model, _ = build(op("NEG", op("GATHER_ND", x, places)))
+    run = litert(model, delegates=[hosts.delegate()])
+    for numbers in [-1, -2, -3, -4], [1, -2, 3, -4], [0, 0, 0, 0]:
+        [result] = run({"input0": f32(numbers)}).values()
+        assert result.tolist() == [-n for n in numbers if n > 0]
+
+
+def test_an_open_first_axis_need_not_work_as_1(report):
+    model, inputs = build(op("RESHAPE", given(values(f32, 4, 3)), [-1, 6]))
+    model.subgraphs[0].tensors[0].shape = [1, 3]
+    model.subgraphs[0].tensors[0].shapeSignature = [-1, 3]
+    assert_same(model, inputs, report=report)
+    assert hosts.left(report) == []
+
+
+def test_float64_keeps_its_precision(report):
+    model, inputs = build(op("CAST", given(np.int64([123456789])), like=np.float64(0)))
+    [result] = litert(model, delegates=[hosts.delegate(report=report)])(inputs).values()
+    assert result.tolist() == [123456789]
+    assert hosts.reasons(report) == {hosts.FLOAT64}
+
+
+def test_a_main_graph_that_only_calls_gets_one_line_with_its_callees(capfd):
+    yes, no = (Graph([op(kind, given(values(f32, 3)))]) for kind in ("ABS", "NEG"))
+    how = options("If", thenSubgraphIndex=yes, elseSubgraphIndex=no)
+    x = given(values(f32, 3))
+    assert_same(*build(op("IF", given(np.bool_([1])), x, options=how, like=x)))
+    [line] = hosts.log_lines(capfd)
+    assert "1 of 3 layers" in line
+
+
 def test_suppression_has_its_shapes_before_a_run():
     boxes, scores = given(values(f32, 20, 4)), given(values(f32, 20))
     like = (np.int32(0), np.int32(0))

@@ -135,17 +135,36 @@ def test_litert_gives_the_bits_of_the_file(package, zoo, case, report):
     assert_taken_whole(case, report)
 
 
-def test_tflite_runtime_gives_the_bits_of_the_file(package, zoo, tmp_path):
+def run_in_tflite_runtime(package, jobs):
+    """Each job is a folder, the bytes of a model, and its feeds."""
     if not (OLD_TFLITE / "tflite_runtime").exists():
         missing("tflite-runtime is not installed: run `make test`")
-    cases = {tmp_path / str(case): case for case in TFLITE}
-    for folder, case in cases.items():
-        folder.mkdir()
-        (folder / "model.tflite").symlink_to(case.path(zoo))
-        for index, feed in enumerate(feeds_of(case, zoo)):
+    command = [sys.executable, "-S", TESTS / "old_tflite.py", package.tflite.LIBRARY]
+    for folder, model, feeds in jobs:
+        folder.mkdir(exist_ok=True)
+        (folder / "model.tflite").write_bytes(model)
+        for index, feed in enumerate(feeds):
             np.savez(folder / f"{index}.npz", **feed)
-    command = [sys.executable, "-S", TESTS / "old_tflite.py", package.tflite.LIBRARY, *cases]
+        command.append(folder)
     subprocess.run(command, env=os.environ | {"PYTHONPATH": str(OLD_TFLITE)}, check=True)
+
+
+def test_tflite_runtime_applies_the_delegate_anew_after_a_resize(package, tmp_path):
+    """The tensors after the host's layers then still have their earlier shapes."""
+    op, x = tflite_models.op, tflite_models.given(np.ones((2, 3), np.float32))
+    detour = op("CAST", op("CAST", x, like=np.float64(0)), like=np.float32(0))
+    model = tflite_models.serialize(tflite_models.build(op("ADD", x, detour))[0])
+    feeds = [{"input0": np.ones((n, 3), np.float32)} for n in (2, 5, 4)]
+    run_in_tflite_runtime(package, [(tmp_path, model, feeds)])
+    with np.load(tmp_path / "outputs.npz") as outputs:
+        assert_identical(outputs, {"add3": np.full((11, 3), 2, np.float32)})
+    assert hosts.reasons(tmp_path / "report.json") == {hosts.FLOAT64}
+
+
+def test_tflite_runtime_gives_the_bits_of_the_file(package, zoo, tmp_path):
+    cases = {tmp_path / str(case): case for case in TFLITE}
+    jobs = ((at, x.path(zoo).read_bytes(), feeds_of(x, zoo)) for at, x in cases.items())
+    run_in_tflite_runtime(package, jobs)
     for folder, case in cases.items():
         expected = from_the_file(package, case.path(zoo), feeds_of(case, zoo))
         with np.load(folder / "outputs.npz") as outputs:

@@ -111,6 +111,34 @@ def test_a_refused_form_of_a_known_operator_stays_too(open_shapes, report):
     assert "not supported" in reason
 
 
+def test_four_spatial_axes_are_refused_even_if_their_extents_are_open(report):
+    model, inputs = typed(op("Conv", given(reals(1, 2, 3, 3, 3, 3)), reals(2, 2, 2, 2, 2, 2)))
+    assert_same(with_open_shapes(model), inputs, report=report)
+    assert "spatial axes" in dict(hosts.left(report))["Conv"]
+
+
+def test_an_open_first_axis_need_not_work_as_1(report):
+    model = parsed("""g (float[n, 3] x) => (float[m, 6] y) <int64[2] shape = {-1, 6}> {
+        y = Reshape(x, shape)
+    }""")
+    assert_same(model, {"x": reals(4, 3)}, report=report)
+    assert hosts.left(report) == []
+
+
+def test_float64_keeps_its_precision(report):
+    model, inputs = typed(op("Sub", given(np.float64([1.7e9 + 5])), np.float64(1.7e9)))
+    assert hosts.session(model, report=report).run(None, inputs)[0].tolist() == [5]
+    assert hosts.reasons(report) == {hosts.FLOAT64}
+
+
+def test_a_recurrent_layer_of_open_length_takes_any():
+    model, _ = typed(
+        op("RNN", given(reals(2, 1, 3)), reals(1, 2, 3), reals(1, 2, 2), hidden_size=2)
+    )
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "steps"
+    assert_same(model, {"input0": reals(5000, 1, 3)})
+
+
 def test_sequences_and_strings_stay_with_the_host(report):
     model = parsed("""g (float[4, 2] x) => (float[4, 2] y) {
         a = Neg(x)

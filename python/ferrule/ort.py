@@ -1,4 +1,4 @@
-"""Ferrule inside ONNX Runtime 1.23 or later.
+"""Ferrule inside ONNX Runtime 1.24 or later.
 
 >>> session = ferrule.ort.session("model.onnx")
 """
@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ferrule._errors import ArgumentError, UnsupportedError
+from ferrule._errors import UnsupportedError
 from ferrule._text import Option, settings
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def register() -> list[onnxruntime.OrtEpDevice]:
         return [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
 
     if not hasattr(onnxruntime, "register_execution_provider_library"):
-        raise UnsupportedError(f"ONNX Runtime is {onnxruntime.__version__}, not 1.23 or later")
+        raise UnsupportedError(f"ONNX Runtime is {onnxruntime.__version__}, not 1.24 or later")
     with _registering:
         if not ours():
             onnxruntime.register_execution_provider_library(PROVIDER, LIBRARY)

@@ -65,12 +65,17 @@ std::shared_ptr<Partition> compile(const HostGraph& graph, const Cut& cut,
                                    const SessionOptions& options) {
   auto partition = std::make_shared<Partition>(graph, cut, options);
   std::vector<Shape> shapes;
+  bool certain = true;
   for (const int input : cut.inputs) {
     const Assumption assumption = graph.assume(input, {});
     if (assumption.guessed) return partition;
-    shapes.push_back(assumption.type.shape);
+    certain &= shapes.emplace_back(assumption.type.shape) == graph.values[input].shape;
   }
-  partition->prepare(shapes);
+  try {
+    partition->prepare(shapes);
+  } catch (const Error& error) {
+    if (certain || error.fault() != Fault::kInvalid) throw;  // Else a batch of 1 does not suit it.
+  }
   return partition;
 }
 
@@ -120,9 +125,10 @@ std::vector<Claim> claim(HostGraph& graph, const SessionOptions& options,
   while (!(claims = attempt(graph, options, compiled))) find_refusals(graph);
 
   enter_nodes(graph, *ledger);
-  bool is_last = true;
-  for (auto each = claims->rbegin(); each != claims->rend(); ++each) {
-    if (each->partition) each->partition->report_to(ledger, std::exchange(is_last, false));
+  auto remaining =
+      std::ranges::count_if(*claims, [](auto& each) { return each.partition != nullptr; });
+  for (const Claim& each : *claims) {
+    if (each.partition) each.partition->report_to(ledger, --remaining == 0);
   }
   return *claims;
 }

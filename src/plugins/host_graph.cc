@@ -1,7 +1,7 @@
 #include "plugins/host_graph.h"
 
 #include <algorithm>
-#include <cmath>
+#include <cstdlib>
 #include <set>
 #include <utility>
 
@@ -36,20 +36,22 @@ Cut HostGraph::cut_of(Indices sorted, const std::vector<bool>& again) const {
   return cut;
 }
 
-Assumption HostGraph::assume(int value, const Element& element) const {
+Assumption HostGraph::assume(int value, const Element& element, int64_t batch) const {
   // Images are the usual tensors, and most networks need sides that they can halve five times.
   constexpr size_t kUsualRank = 4;
   constexpr int64_t kUsualExtent = 64;
-  const std::optional<Shape>& declared = values[value].shape;
-  Shape shape = declared.value_or(Shape(kUsualRank, kUnbound));
-  if (shape.size() > 1 && shape[0] == kUnbound) shape[0] = 1;
-
-  const auto open = std::ranges::count(shape, kUnbound);
-  double count = std::pow(kUsualExtent, open);
+  Assumption assumption{{element, values[value].shape.value_or(Shape(kUsualRank, kUnbound))}};
+  Shape& shape = assumption.type.shape;
+  double count = 1;
   for (const int64_t extent : shape) count *= static_cast<double>(std::abs(extent));
-  std::ranges::replace(shape, kUnbound, count <= kMaxElements ? kUsualExtent : 1);
-
-  const Assumption assumption{{element, shape}, open > 0};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != kUnbound) continue;
+    const bool is_batch = axis == 0 && shape.size() > 1;
+    const int64_t wanted = is_batch ? batch : kUsualExtent;
+    shape[axis] = count * static_cast<double>(wanted) <= kMaxElements ? wanted : 1;
+    count *= static_cast<double>(shape[axis]);
+    assumption.guessed |= !is_batch;
+  }
   validate(assumption.type);
   return assumption;
 }

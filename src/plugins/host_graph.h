@@ -74,8 +74,9 @@ class HostGraph {
   /// a node outside reads it that cannot make it `again`.
   Cut cut_of(Indices sorted, const std::vector<bool>& again = {}) const;
 
-  /// The likeliest type of a value that has elements of this kind. Throws if it is past the limits.
-  Assumption assume(int value, const Element& element) const;
+  /// The likeliest type of a value that has elements of this kind, and if that is open, this batch.
+  /// Throws if it is past the limits.
+  Assumption assume(int value, const Element& element, int64_t batch = 1) const;
 
   std::vector<HostValue> values;
   std::vector<HostNode> nodes;

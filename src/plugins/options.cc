@@ -104,6 +104,7 @@ Options parse_options(const Settings& settings) {
   for (const auto& [name, text] : settings) {
     if (!setters.contains(name)) {
       std::vector<std::string_view> names;
+      names.reserve(setters.size());
       for (const auto& setter : setters) names.push_back(setter.first);
       fail(Fault::kArgument, "Ferrule has no option '{}'; choose from {}", name,
            fmt::join(names, ", "));

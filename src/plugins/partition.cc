@@ -100,6 +100,7 @@ std::optional<std::vector<Shape>> Partition::prepare(std::span<const Shape> inpu
   publish();
   if (lane.signature->data_dependent) return {};
   std::vector<Shape> shapes;
+  shapes.reserve(cut_.outputs.size());
   for (const NamedType& output : lane.signature->outputs) shapes.push_back(output.type.shape);
   return shapes;
 }

@@ -16,9 +16,9 @@ Indices candidates(const HostGraph& graph) {
 }
 
 /// Throws if the value cannot cross the boundary of a partition.
-Assumption as_input(const HostGraph& graph, int value) {
+Assumption as_input(const HostGraph& graph, int value, int64_t batch = 1) {
   const auto model = graph.model_of({.inputs = {value}, .outputs = {value}});
-  return graph.assume(value, model->inputs().front().element);
+  return graph.assume(value, model->inputs().front().element, batch);
 }
 
 /// Refuses the nodes that could not be a partition on their own, whatever their shapes.
@@ -42,15 +42,24 @@ void try_all_together(HostGraph& graph) {
   const Cut cut = graph.cut_of(candidates(graph));
   if (cut.outputs.empty()) return;
   const auto model = graph.model_of(cut);
-  std::vector<Assumption> parameters;
-  for (size_t i = 0; i < cut.inputs.size(); ++i) {
-    parameters.push_back(graph.assume(cut.inputs[i], model->inputs()[i].element));
-  }
-  const auto declared = [&](LayerId layer, size_t output) {
-    return as_input(graph, graph.nodes[cut.nodes[layer]].outputs[output]);
+  const Entry entry = model->entry();
+  const auto survey_at = [&](int64_t batch) {
+    std::vector<Assumption> parameters;
+    parameters.reserve(cut.inputs.size());
+    for (size_t i = 0; i < cut.inputs.size(); ++i) {
+      parameters.push_back(graph.assume(cut.inputs[i], model->inputs()[i].element, batch));
+    }
+    return survey(*entry.block, parameters, [&](LayerId layer, size_t output) {
+      return as_input(graph, graph.nodes[cut.nodes[layer]].outputs[output], batch);
+    });
   };
-  for (const auto& [layer, reason] : survey(*model->entry().block, parameters, declared)) {
-    graph.nodes[cut.nodes[layer]].refusal = reason;
+  const auto refusals = survey_at(1);
+  if (refusals.empty()) return;
+  // An open first axis may be no batch, but rows to be paired up or chosen from.
+  constexpr int64_t kManyRows = 360;
+  const auto with_many = survey_at(kManyRows);
+  for (const auto& [layer, reason] : refusals) {
+    if (with_many.contains(layer)) graph.nodes[cut.nodes[layer]].refusal = reason;
   }
 }
 

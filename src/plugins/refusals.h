@@ -7,6 +7,7 @@
 namespace ferrule::plugin {
 
 inline constexpr std::string_view kNoSuchOperator = "Ferrule does not have this operator";
+inline constexpr std::string_view kFloat64 = "Ferrule would compute float64 in float32";
 inline constexpr std::string_view kControlFlow =
     "the host calls subgraphs, which are claimed apart";
 

@@ -5,8 +5,10 @@
 namespace ferrule::onnx {
 
 Shape spatial_extents(const Shape& shape) {
-  require(shape.size() >= 3 && shape.size() <= 5,
-          "the shape {} is not supported: it needs 1 to 3 spatial axes", to_string(shape));
+  if (shape.size() < 3 || shape.size() > 5) {
+    fail(shape.size() < 3 ? Fault::kInvalid : Fault::kUnsupported,
+         "the shape {} is not supported: it needs 1 to 3 spatial axes", to_string(shape));
+  }
   return {shape.begin() + 2, shape.end()};
 }
 

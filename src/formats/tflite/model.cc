@@ -52,6 +52,7 @@ class TfliteModel final : public Model {
 
   std::vector<std::string> signatures() const override {
     std::vector<std::string> names;
+    names.reserve(info_.signatures.size());
     for (const SignatureInfo& signature : info_.signatures) names.push_back(signature.name);
     return names;
   }

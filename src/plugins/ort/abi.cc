@@ -9,7 +9,6 @@ constexpr int32_t kFail = 1;
 constexpr int32_t kInvalidArgument = 2;
 constexpr size_t kGetEpApi = 317;
 
-/// Asking a host for a later version than its own makes it print a complaint.
 bool offers(const ApiBase& base, uint32_t version) {
   uint32_t major = 0;
   uint32_t minor = 0;
@@ -21,8 +20,8 @@ bool offers(const ApiBase& base, uint32_t version) {
 
 Api::Api(const ApiBase& base)
     : table_(base.get_api(kVersion)),
-      table24_(offers(base, 24) ? base.get_api(24) : nullptr),
-      ep_table_(static_cast<Table (*)()>(At{table_, kGetEpApi})()) {}
+      ep_table_(static_cast<Table (*)()>(At{table_, kGetEpApi})()),
+      fuses_in_one_graph_only(!offers(base, 25)) {}
 
 void Api::check(Status* status) const {
   const Owned<Status> owned(status, release_status);
@@ -38,7 +37,7 @@ Status* Api::failure(ferrule_status status) const noexcept {
 Status* refuse_if_old(const ApiBase& base) {
   if (offers(base, kVersion)) return nullptr;
   const auto create_status = reinterpret_cast<decltype(Api::create_status)>(base.get_api(1)[0]);
-  return create_status(kFail, "Ferrule's execution provider needs ONNX Runtime 1.23 or later");
+  return create_status(kFail, "Ferrule's execution provider needs ONNX Runtime 1.24 or later");
 }
 
 }  // namespace ferrule::provider::host

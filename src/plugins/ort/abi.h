@@ -13,8 +13,8 @@
 
 namespace ferrule::provider::host {
 
-/// That of ONNX Runtime 1.23, the first whose plugins can compile.
-inline constexpr uint32_t kVersion = 23;
+/// That of ONNX Runtime 1.24, the first in which a plugin can share a model with the CPU provider.
+inline constexpr uint32_t kVersion = 24;
 
 struct Attribute;
 struct EpDevice;
@@ -32,7 +32,7 @@ struct Value;
 struct ValueInfo;
 
 struct ApiBase {
-  const void* const* (*get_api)(uint32_t version);
+  void* const* (*get_api)(uint32_t version);
   const char* (*version_string)();
 };
 
@@ -86,7 +86,7 @@ struct Factory {
 
 /// The functions of one ONNX Runtime, each by its place in the table.
 class Api {
-  using Table = const void* const*;
+  using Table = void* const*;
   template <class... Args>
   using Fallible = Status* (*)(Args...);
 
@@ -94,19 +94,21 @@ class Api {
   struct At {
     template <class Function>
     operator Function*() const {
-      return table != nullptr ? reinterpret_cast<Function*>(table[index]) : nullptr;
+      return reinterpret_cast<Function*>(table[index]);
     }
     Table table;
     size_t index;
   };
 
   Table table_;
-  Table table24_;
   Table ep_table_;
 
  public:
   /// `base` must offer kVersion.
   explicit Api(const ApiBase& base);
+
+  /// Before 1.25, the fused nodes of different graphs get the same names, and then clash.
+  const bool fuses_in_one_graph_only;
 
   /// Throws if `status` is a failure.
   void check(Status* status) const;
@@ -158,7 +160,7 @@ class Api {
   Fallible<const TensorInfo*, int32_t*> element_type = At{table_, 60};
   Count<TensorInfo> rank = At{table_, 61};
   Fallible<const TensorInfo*, int64_t*, size_t> extents = At{table_, 62};
-  bool (*has_shape)(const TensorInfo*) = At{table24_, 390};  ///< Null before 1.24.
+  bool (*has_shape)(const TensorInfo*) = At{table_, 390};
   void (*release_tensor_info)(TensorInfo*) = At{table_, 99};
 
   Fallible<const Value*, TensorInfo**> tensor_info = At{table_, 65};

@@ -23,8 +23,7 @@ OfferedGraph::OfferedGraph(const host::Api& api, const host::Graph* graph)
 void OfferedGraph::add_node(const host::Node* node) {
   onnx::NodeProto& proto = protos_.emplace_back(reader_.node(node));
   const bool named = !proto.name.empty() || proto.outputs.empty();
-  plugin::HostNode entry{.layer = {std::string(named ? proto.name : proto.outputs[0]), proto.op},
-                         .refusal = refusal_of(node, proto)};
+  plugin::HostNode entry{{std::string(named ? proto.name : proto.outputs[0]), proto.op}};
 
   std::vector inputs = api_.list(api_.input_count, api_.inputs, node);
   std::ranges::copy(api_.list(api_.capture_count, api_.captures, node), std::back_inserter(inputs));
@@ -33,6 +32,7 @@ void OfferedGraph::add_node(const host::Node* node) {
   for (const auto* output : api_.list(api_.output_count, api_.outputs, node)) {
     entry.outputs.push_back(find_value(output));
   }
+  entry.refusal = refusal_of(node, entry);
   if (entry.refusal.empty()) {
     try {
       proto.attributes = reader_.attributes(node);
@@ -49,10 +49,25 @@ void OfferedGraph::add_node(const host::Node* node) {
   add(std::move(entry));
 }
 
-std::string OfferedGraph::refusal_of(const host::Node* node, const onnx::NodeProto& proto) const {
+std::string OfferedGraph::refusal_of(const host::Node* node, const plugin::HostNode& entry) const {
   // The host offers subgraphs before the nodes that call them, and has changed them by then.
   if (api_.get<size_t>(api_.subgraph_count, node) > 0) return std::string(plugin::kControlFlow);
-  return onnx::is_supported(proto.op) ? "" : std::string(plugin::kNoSuchOperator);
+  const std::string& op = entry.layer.op;
+  if (!onnx::is_supported(op)) return std::string(plugin::kNoSuchOperator);
+
+  constexpr int64_t kDouble = 11;
+  const auto is_double = [&](int value) { return infos_[value].data_type == kDouble; };
+  if (std::ranges::any_of(entry.inputs, is_double) ||
+      std::ranges::any_of(entry.outputs, is_double)) {
+    return std::string(plugin::kFloat64);
+  }
+  if (op == "LSTM" || op == "GRU" || op == "RNN") {
+    const std::optional<Shape>& shape = values[entry.inputs.front()].shape;
+    if (!shape || shape->empty() || shape->front() == kUnbound) {
+      return "its length is open, and Ferrule unrolls a limited number of steps for each";
+    }
+  }
+  return "";
 }
 
 int OfferedGraph::find_value(const host::ValueInfo* value) {

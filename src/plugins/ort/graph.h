@@ -40,7 +40,7 @@ class OfferedGraph final : public plugin::HostGraph {
 
  private:
   void add_node(const host::Node* node);
-  std::string refusal_of(const host::Node* node, const onnx::NodeProto& proto) const;
+  std::string refusal_of(const host::Node* node, const plugin::HostNode& entry) const;
   int find_value(const host::ValueInfo* value);
   void copy_initializer(const host::ValueInfo* value);
 

@@ -65,6 +65,12 @@ void Provider::claim(const host::Graph* graph, host::SupportInfo* support) {
     rows_->number_subgraph(*offered);
   }
 
+  if (api_.fuses_in_one_graph_only && (!is_main || has_kernels_)) {
+    for (plugin::HostNode& node : offered->nodes) {
+      node.refusal = "before 1.25, ONNX Runtime lets a plugin into one graph only";
+    }
+  }
+
   offers_.clear();
   for (const auto& [nodes, partition] : plugin::claim(*offered, session_, ledger_)) {
     std::vector<const host::Node*> hosts;

@@ -72,7 +72,7 @@ onnx::AttributeProto Reader::attribute(const host::Attribute* attribute) {
     // Each of a list ends in a null character.
     const std::vector<char> letters = contents<char>(attribute, kind);
     const std::string& all = texts_.emplace_back(letters.begin(), letters.end());
-    if (proto.type == kString) proto.text = all.c_str();
+    if (proto.type == kString) proto.text = all;
     for (size_t at = 0; proto.type == kStrings && at < all.size();) {
       at += proto.texts.emplace_back(&all[at]).size() + 1;
     }
@@ -109,7 +109,7 @@ onnx::ValueInfoProto Reader::value_info(const host::ValueInfo* value) {
   proto.data_type = api_.get<int32_t>(api_.element_type, tensor);
   read_shape(api_, tensor, proto.shape.emplace());
   for (int64_t& extent : *proto.shape) extent = std::max(extent, kUnbound);
-  if (api_.has_shape ? !api_.has_shape(tensor) : proto.shape->empty()) proto.shape.reset();
+  if (!api_.has_shape(tensor)) proto.shape.reset();
   return proto;
 }
 

@@ -45,6 +45,11 @@ OwnedArray make_array(const Range& numbers) {
   return array;
 }
 
+/// Some of the runtime's tensor types, which are not numbered as in the schema.
+inline constexpr int32_t kFloat32 = 1;
+inline constexpr int32_t kFloat16 = 10;
+inline constexpr int32_t kFloat64 = 11;
+
 enum class Allocation : int32_t {
   kModel = 1,  ///< A constant.
   kDynamic = 4,
@@ -72,6 +77,8 @@ struct Sparsity {
   const SparseLevel* levels;
   int32_t level_count;
 };
+
+inline constexpr int32_t kNoBufferHandle = -1;
 
 struct Tensor {
   int32_t type;

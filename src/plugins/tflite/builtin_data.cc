@@ -152,4 +152,16 @@ OptionsTable write_options(TableWriter& writer, std::string_view op, int version
   return {layout->second.type, writer.table(fields)};
 }
 
+std::vector<int> callees_of(std::string_view op, const void* data) {
+  if (data == nullptr) return {};
+  MemberReader reader(data);
+  if (op == "IF" || op == "WHILE") return {reader.next<int32_t>(), reader.next<int32_t>()};
+  if (op == "STABLEHLO_COMPOSITE") {
+    reader.next<const char*>();  // Its name.
+  } else if (op != "CALL_ONCE") {
+    return {};
+  }
+  return {reader.next<int32_t>()};
+}
+
 }  // namespace ferrule::delegate

@@ -71,7 +71,8 @@ host::OwnedArray Delegate::claim(host::Context& context) {
   // Only when a kernel is prepared has the host shown all its subgraphs, but there may be no
   // kernel.
   latest_.has_kernels |= !nodes.empty();
-  if (!latest_.has_kernels) ledger->announce();
+  latest_.last_callee = std::max(latest_.last_callee, graph.last_callee());
+  if (!latest_.has_kernels && number >= latest_.last_callee) ledger->announce();
   ledger->save();
 
   host::OwnedArray array = host::make_array(nodes);

@@ -30,6 +30,7 @@ class Delegate : public std::enable_shared_from_this<Delegate> {
     std::shared_ptr<plugin::Ledger> ledger;
     SessionOptions session;
     bool has_kernels = false;  ///< Or had.
+    int last_callee = 0;
   };
 
   host::Status prepare(host::Context& context);

@@ -23,8 +23,10 @@ void make_dynamic(host::Tensor& tensor) {
   tensor.allocation = host::Allocation::kDynamic;
 }
 
+}  // namespace
+
 /// Tensors and their memory both move between calls, so nothing here is kept.
-class CallTensors final : public plugin::HostTensors {
+class Kernel::CallTensors final : public plugin::HostTensors {
  public:
   CallTensors(host::Context& context, const plugin::Cut& cut) : context_(context), cut_(cut) {}
 
@@ -51,8 +53,6 @@ class CallTensors final : public plugin::HostTensors {
   const plugin::Cut& cut_;
 };
 
-}  // namespace
-
 Kernel::Kernel(const host::Context& context, std::shared_ptr<plugin::Partition> partition,
                std::shared_ptr<plugin::Ledger> ledger, std::shared_ptr<const void> delegate)
     : partition_(std::move(partition)), ledger_(std::move(ledger)), delegate_(std::move(delegate)) {
@@ -70,7 +70,12 @@ host::Registration Kernel::registration() {
     return host::Status::kError;
   };
   return {
-      .free = [](auto*, void* kernel) { api::call([&] { delete static_cast<Kernel*>(kernel); }); },
+      .free =
+          [](auto* context, void* data) {
+            auto* const kernel = static_cast<Kernel*>(data);
+            kernel->restore_memory(*context);
+            api::call([&] { delete kernel; });
+          },
       .prepare = [](auto* context, auto* node) { return kCall(&Kernel::prepare, context, node); },
       .invoke = [](auto* context, auto* node) { return kCall(&Kernel::invoke, context, node); },
       .custom_name = "FerruleDelegate",
@@ -80,6 +85,7 @@ host::Registration Kernel::registration() {
 void Kernel::prepare(host::Context& context) {
   ledger_->announce();
   if (!partition_) return;
+  restore_memory(context);
   const plugin::Cut& cut = partition_->cut();
   CallTensors tensors(context, cut);
   std::vector<Shape> inputs(cut.inputs.size());
@@ -99,8 +105,24 @@ void Kernel::prepare(host::Context& context) {
 
 void Kernel::invoke(host::Context& context) {
   if (!partition_) return;
+  restore_memory(context);
   CallTensors tensors(context, partition_->cut());
   partition_->run(tensors);
+  for (const int index : partition_->cut().outputs) {
+    host::Tensor& tensor = context.tensors[index];
+    if (tensor.allocation != host::Allocation::kDynamic || tensor.bytes > 0) continue;
+    hidden_memory_.emplace_back(index, tensor.data);
+    tensor.data = nullptr;
+  }
+}
+
+void Kernel::restore_memory(host::Context& context) {
+  for (const auto& [index, memory] : hidden_memory_) {
+    host::Tensor& tensor = context.tensors[index];
+    const bool untouched = tensor.allocation == host::Allocation::kDynamic && !tensor.data;
+    if (untouched) tensor.data = memory;
+  }
+  hidden_memory_.clear();
 }
 
 }  // namespace ferrule::delegate

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "plugins/ledger.h"
@@ -21,13 +22,19 @@ class Kernel {
   static host::Registration registration();
 
  private:
+  class CallTensors;
+
   void prepare(host::Context& context);
   void invoke(host::Context& context);
+  void restore_memory(host::Context& context);
 
   std::shared_ptr<plugin::Partition> partition_;
   std::shared_ptr<plugin::Ledger> ledger_;
   std::shared_ptr<const void> delegate_;
   std::vector<int32_t> input_types_;
+  /// Python refuses to read an empty tensor that has memory, which the host gives every dynamic
+  /// one. So that is taken off such outputs, and kept here by tensor until the next call.
+  std::vector<std::pair<int, void*>> hidden_memory_;
 };
 
 }  // namespace ferrule::delegate

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "formats/tflite/import.h"
 #include "formats/tflite/translation.h"
 #include "plugins/refusals.h"
+#include "plugins/tflite/builtin_data.h"
 
 namespace ferrule::delegate {
 namespace {
@@ -24,8 +26,9 @@ std::optional<Shape> expected_shape(const host::Tensor& tensor, bool is_computed
   const std::span signature = host::items(tensor.dims_signature);
   if (dims.empty() && is_computed) return {};  // Converters write no shape as they do a scalar's.
   Shape shape(dims.begin(), dims.end());
-  for (size_t axis = shape.size() > 1 ? 1 : 0; axis < signature.size(); ++axis) {
-    if (signature.size() == shape.size() && signature[axis] < 0) shape[axis] = kUnbound;
+  for (size_t axis = 0; signature.size() == shape.size() && axis < shape.size(); ++axis) {
+    const bool is_chosen_batch = axis == 0 && shape[0] > 1;
+    if (signature[axis] < 0 && !is_chosen_batch) shape[axis] = kUnbound;
   }
   return shape;
 }
@@ -50,9 +53,12 @@ Subgraph::Subgraph(host::Context& context, int number) : context_(context), numb
     add({layer_of(op), is_layer ? std::optional(plugin::RowKey{number, index}) : std::nullopt,
          present(op.node->inputs), present(op.node->outputs), refusal_of(op)});
   }
+  const bool resized = disown_tensors();
   for (size_t i = 0; i < values.size(); ++i) {
     const host::Tensor& tensor = context.tensors[i];
-    values[i].shape = expected_shape(tensor, values[i].writer.has_value());
+    std::optional<Shape>& shape = values[i].shape;
+    shape = expected_shape(tensor, values[i].writer.has_value());
+    if (resized && values[i].writer && shape) std::ranges::fill(*shape, kUnbound);
     if (tensor.allocation == host::Allocation::kModel) {
       values[i].kind = plugin::HostValue::Kind::kConstant;
     }
@@ -96,6 +102,27 @@ void Subgraph::enter_delegated(plugin::Ledger& ledger) const {
   }
 }
 
+bool Subgraph::disown_tensors() {
+  bool any = false;
+  for (size_t i = 0; i < values.size(); ++i) {
+    host::Tensor& tensor = context_.tensors[i];
+    const std::optional<int> writer = values[i].writer;
+    if (writer && nodes[*writer].row && tensor.buffer_handle == host::kNoBufferHandle) {
+      any |= std::exchange(tensor.delegate, nullptr) != nullptr;
+    }
+  }
+  return any;
+}
+
+int Subgraph::last_callee() const {
+  int last = 0;
+  for (int node = 0; node < std::ssize(nodes); ++node) {
+    const void* data = operator_at(plan_[node]).node->builtin_data;
+    for (const int callee : callees_of(nodes[node].layer.op, data)) last = std::max(last, callee);
+  }
+  return last;
+}
+
 Operator Subgraph::operator_at(int host_index) const {
   Operator op;
   check(context_.get_node(&context_, host_index, &op.node, &op.registration));
@@ -120,7 +147,13 @@ std::string Subgraph::refusal_of(const Operator& op) const {
   }
   // The ABI does not tell which tensors are a subgraph's inputs.
   if (tflite::structural_operators().contains(name)) return std::string(plugin::kControlFlow);
-  return tflite::is_supported(name) ? "" : std::string(plugin::kNoSuchOperator);
+  if (!tflite::is_supported(name)) return std::string(plugin::kNoSuchOperator);
+  const auto is_double = [&](int tensor) {
+    return context_.tensors[tensor].type == host::kFloat64;
+  };
+  const bool has_doubles = std::ranges::any_of(present(op.node->inputs), is_double) ||
+                           std::ranges::any_of(present(op.node->outputs), is_double);
+  return has_doubles ? std::string(plugin::kFloat64) : "";
 }
 
 std::span<const host::Partition> Subgraph::preview(const std::vector<int>& host_indices) const {

@@ -23,7 +23,13 @@ class Subgraph final : public plugin::HostGraph {
   /// Enters the layers that are no longer among the nodes, since another delegate has them.
   void enter_delegated(plugin::Ledger& ledger) const;
 
+  /// The highest index of a subgraph that this one calls, or 0.
+  int last_callee() const;
+
  private:
+  /// When the host undoes its delegates for a resize, it leaves their marks on tensors, and then
+  /// drops them all if a partition ends elsewhere than before. Gives whether it removed any.
+  bool disown_tensors();
   Operator operator_at(int host_index) const;
   Layer layer_of(const Operator& op) const;
   std::string refusal_of(const Operator& op) const;

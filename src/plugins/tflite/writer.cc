@@ -14,10 +14,8 @@ namespace {
 
 /// The runtime numbers types from 1, and has float16 where the schema has float64.
 int32_t stored_type(int32_t type) {
-  constexpr int32_t kFloat32 = 1;
-  constexpr int32_t kFloat16 = 10;
-  if (type == kFloat16) return static_cast<int32_t>(tflite::StoredType::kFloat16);
-  return type <= kFloat32 || type > kFloat16 ? type - 1 : type;
+  if (type == host::kFloat16) return static_cast<int32_t>(tflite::StoredType::kFloat16);
+  return type <= host::kFloat32 || type > host::kFloat16 ? type - 1 : type;
 }
 
 std::string_view or_empty(const char* text) { return text != nullptr ? text : ""; }
@@ -132,7 +130,7 @@ class ModelWriter {
 }  // namespace
 
 std::string name_of(const Operator& op) {
-  const std::string name = tflite::builtin_name(op.registration->builtin_code);
+  std::string name = tflite::builtin_name(op.registration->builtin_code);
   if (op.registration->builtin_code != host::kCustomCode) return name;
   return fmt::format("{}:{}", name, or_empty(op.registration->custom_name));
 }
