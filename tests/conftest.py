@@ -27,6 +27,12 @@ def ferrule():
     return run
 
 
+@pytest.fixture
+def report(tmp_path):
+    """A path for a plugin's report."""
+    return tmp_path / "report.json"
+
+
 def missing(what):
     """Skips the test, except in CI, which must have everything."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(what)

@@ -8,22 +8,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from interpreters import resize_and_invoke
 from tflite_runtime.interpreter import Interpreter, load_delegate
 
 for folder in map(Path, sys.argv[2:]):
     delegate = load_delegate(sys.argv[1], {"report": folder / "report.json", "threads": 2})
     interpreter = Interpreter(str(folder / "model.tflite"), experimental_delegates=[delegate])
     interpreter.allocate_tensors()
-    runs = []
-    for path in sorted(folder.glob("[0-9].npz")):
-        inputs, ports = np.load(path), interpreter.get_input_details()
-        for port in ports:
-            interpreter.resize_tensor_input(port["index"], inputs[port["name"]].shape)
-        interpreter.allocate_tensors()
-        for port in ports:
-            interpreter.set_tensor(port["index"], inputs[port["name"]])
-        interpreter.invoke()
-        ports = interpreter.get_output_details()
-        runs.append({port["name"]: interpreter.get_tensor(port["index"]) for port in ports})
+    runs = [resize_and_invoke(interpreter, np.load(x)) for x in sorted(folder.glob("[0-9].npz"))]
     outputs = {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
     np.savez(folder / "outputs.npz", **outputs)

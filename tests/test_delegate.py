@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from agreement import assert_near
 from ai_edge_litert.interpreter import Interpreter
+from interpreters import invoke
 from tflite_models import Graph, build, given, handle, litert, op, options, serialize
 from tflite_support import (
     OPTIMIZED,
@@ -27,11 +28,6 @@ from tflite_support import (
 )
 
 setup_function = reseed
-
-
-@pytest.fixture
-def report(tmp_path):
-    return tmp_path / "report.json"
 
 
 def conv(x, weights=None, dtype=f32):
@@ -62,13 +58,6 @@ def interpreter_of(model, *delegates, **more):
     )
     interpreter.allocate_tensors()
     return interpreter
-
-
-def invoke(interpreter, inputs):
-    for port in interpreter.get_input_details():
-        interpreter.set_tensor(port["index"], inputs[port["name"]])
-    interpreter.invoke()
-    return {x["name"]: interpreter.get_tensor(x["index"]) for x in interpreter.get_output_details()}
 
 
 def assert_same(model, inputs, kernels=REFERENCE, **more):

@@ -31,11 +31,6 @@ X = np.float32([1, -2])
 
 
 @pytest.fixture
-def report(tmp_path):
-    return tmp_path / "report.json"
-
-
-@pytest.fixture
 def onnx_file(tmp_path):
     model, inputs = onnx_models.build(onnx_models.op("Neg", onnx_models.given(X)))
     onnx_models.run_onnx_runtime(model, inputs)

@@ -19,11 +19,6 @@ LEVELS = pytest.mark.parametrize(
 )
 
 
-@pytest.fixture
-def report(tmp_path):
-    return tmp_path / "report.json"
-
-
 def conv(x, weights=None):
     return op("Conv", x, reals(4, 4, 3, 3) if weights is None else weights, pads=[1] * 4)
 

@@ -2,11 +2,13 @@
 
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from interpreters import resize_and_invoke
 
 
 @dataclass(eq=False)
@@ -253,20 +255,7 @@ def litert(model, kernels=OpResolverType.BUILTIN_REF, delegates=None):
         experimental_op_resolver_type=kernels,
         experimental_delegates=delegates,
     )
-
-    def run(inputs):
-        ports = interpreter.get_input_details()
-        for port in ports:
-            if inputs[port["name"]].shape != tuple(port["shape"]):
-                interpreter.resize_tensor_input(port["index"], inputs[port["name"]].shape)
-        interpreter.allocate_tensors()
-        for port in ports:
-            interpreter.set_tensor(port["index"], inputs[port["name"]])
-        interpreter.invoke()
-        ports = interpreter.get_output_details()
-        return {port["name"]: interpreter.get_tensor(port["index"]) for port in ports}
-
-    return run
+    return partial(resize_and_invoke, interpreter)
 
 
 def run_litert(model, inputs):

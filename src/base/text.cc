@@ -25,6 +25,10 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::optional<int64_t> parse_bytes(std::string_view text) {
   constexpr std::string_view kUnits = "KMG";
   int64_t count = 0;

@@ -6,6 +6,8 @@
 #include <map>
 #include <utility>
 
+#include "base/text.h"
+
 namespace ferrule::plugin {
 namespace {
 
@@ -17,10 +19,6 @@ Rows rows_on(std::string_view backend, const Placement& placement) {
     if (row.backend == backend) rows.push_back(&row);
   }
   return rows;
-}
-
-std::string counted(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 /// Items joined by `separator`, of which only the first few are spelled out.

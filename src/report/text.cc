@@ -13,10 +13,6 @@ namespace {
 
 constexpr std::string_view kIndent = "  ";
 
-std::string counted(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
 std::string milliseconds(double ms) { return fmt::format("{:.{}f} ms", ms, ms < 1 ? 4 : 2); }

@@ -255,13 +255,15 @@ std::vector<std::string_view> input_names(const GraphProto& graph) {
   return names;
 }
 
+Layer layer_of(const NodeProto& node) {
+  const bool named = !node.name.empty() || node.outputs.empty();
+  return {std::string(named ? node.name : node.outputs[0]), node.op};
+}
+
 std::vector<Layer> layers_of(const GraphProto& graph) {
   std::vector<Layer> layers;
-  for (const NodeProto* node : all_nodes(graph)) {
-    const bool named = !node->name.empty() || node->outputs.empty();
-    layers.push_back({.name = std::string(named ? node->name : node->outputs[0]),
-                      .op = node->op,
-                      .index = static_cast<LayerId>(layers.size())});
+  for (LayerId index = 0; const NodeProto* node : all_nodes(graph)) {
+    layers.emplace_back(layer_of(*node)).index = index++;
   }
   return layers;
 }

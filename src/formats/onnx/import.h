@@ -11,6 +11,9 @@ namespace ferrule::onnx {
 /// The inputs that a caller must give.
 std::vector<std::string_view> input_names(const GraphProto& graph);
 
+/// Without its index. A node with no name goes by its first output.
+Layer layer_of(const NodeProto& node);
+
 /// The graph's own layers, and then those of its subgraphs.
 std::vector<Layer> layers_of(const GraphProto& graph);
 

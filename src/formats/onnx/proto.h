@@ -118,7 +118,8 @@ std::string qualified(std::string_view domain, std::string_view op);
 /// Throws if the file is damaged.
 ModelProto parse(std::string_view file);
 
-/// The file for `graph`, which has no subgraphs, functions, or sparse or listed elements.
+/// The file for `graph`, which has no subgraphs, or sparse or listed elements. Its inputs and
+/// outputs get no shapes.
 std::string write(const GraphProto& graph, int64_t opset);
 
 }  // namespace ferrule::onnx

@@ -52,15 +52,6 @@ void write_value_info(Writer writer, const ValueInfoProto& value) {
   Writer type(writer, 2);
   Writer tensor_type(type, 1);
   tensor_type.add_int64(1, value.data_type);
-  if (!value.shape) return;
-  // A nested writer would leave out a message that is empty, as these may be.
-  std::string shape;
-  for (const int64_t extent : *value.shape) {
-    std::string dimension;
-    if (extent >= 0) Writer(dimension).add_int64(1, extent);
-    Writer(shape).add_message(1, dimension);
-  }
-  tensor_type.add_message(2, shape);
 }
 
 void write_graph(Writer writer, const GraphProto& graph) {

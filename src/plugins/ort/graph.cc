@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/memory.h"
+#include "formats/onnx/import.h"
 #include "formats/onnx/translation.h"
 #include "plugins/refusals.h"
 
@@ -22,8 +23,7 @@ OfferedGraph::OfferedGraph(const host::Api& api, const host::Graph* graph)
 
 void OfferedGraph::add_node(const host::Node* node) {
   onnx::NodeProto& proto = protos_.emplace_back(reader_.node(node));
-  const bool named = !proto.name.empty() || proto.outputs.empty();
-  plugin::HostNode entry{{std::string(named ? proto.name : proto.outputs[0]), proto.op}};
+  plugin::HostNode entry{onnx::layer_of(proto)};
 
   std::vector inputs = api_.list(api_.input_count, api_.inputs, node);
   std::ranges::copy(api_.list(api_.capture_count, api_.captures, node), std::back_inserter(inputs));
@@ -33,6 +33,9 @@ void OfferedGraph::add_node(const host::Node* node) {
     entry.outputs.push_back(find_value(output));
   }
   entry.refusal = refusal_of(node, entry);
+  const auto* provider = api_.get<const char*>(api_.node_provider, node);
+  const bool assigned = provider != nullptr && *provider != '\0';
+  if (assigned && entry.refusal.empty()) entry.refusal = fmt::format("{} comes first", provider);
   if (entry.refusal.empty()) {
     try {
       proto.attributes = reader_.attributes(node);
@@ -42,9 +45,6 @@ void OfferedGraph::add_node(const host::Node* node) {
     }
   }
 
-  const auto* provider = api_.get<const char*>(api_.node_provider, node);
-  const bool assigned = provider != nullptr && *provider != '\0';
-  if (assigned && entry.refusal.empty()) entry.refusal = fmt::format("{} comes first", provider);
   origins_.push_back({node, api_.get<size_t>(api_.node_id, node), assigned});
   add(std::move(entry));
 }
